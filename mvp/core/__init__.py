@@ -1,0 +1,1 @@
+"""What both tiers learn with. It knows no environment, file or plot."""

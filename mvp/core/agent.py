@@ -1,0 +1,121 @@
+"""Everything that a stack of runs has learned and remembered, in either tier."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvp.core.clock import Clock, Turn
+from mvp.core.learner import Learner
+from mvp.core.nets import Scalar
+from mvp.core.options import Options
+from mvp.core.replay import Batch, Replay
+from mvp.core.run import Run
+from mvp.core.samplers import make_sampling
+from mvp.core.seeding import PURPOSES, Rng, stream
+
+Streams = list[dict[str, Rng]]
+
+
+def make_streams(seeds: Sequence[int]) -> Streams:
+    return [{purpose: stream(seed, purpose) for purpose in PURPOSES} for seed in seeds]
+
+
+class Agent:
+    def __init__(
+        self,
+        options: Options,
+        seeds: Sequence[int],
+        streams: Streams,
+        learners: dict[str, Learner],
+        replay: Replay,
+        inputs: Callable[[str, Batch], Tensor],
+    ) -> None:
+        self.options, self.seeds, self.streams = options, list(seeds), streams
+        self.learners, self.replay, self.device = learners, replay, replay.device
+        self.sampling = make_sampling(replay, [s["replay"] for s in streams], options)
+        self.clock = Clock(len(seeds), options)
+        self.runs = [self._view(run, inputs) for run in range(len(seeds))]
+
+    def store(self, runs: np.ndarray, transitions: Sequence[np.ndarray]) -> None:
+        self.sampling.stored(runs, self.replay.add(runs, transitions))
+
+    def owed(self) -> np.ndarray:
+        """Updates that each run must make before it acts. With an empty buffer they wait."""
+        return np.where(self.replay.size > 0, self.clock.owed(), 0)
+
+    def turns(self, most: int, most_priming: int) -> Iterator[Turn]:
+        """The updates to make now. Each turn is counted once the caller has made it."""
+        handover = self.options.optimiser_for(True) != self.options.optimiser_for(False)
+        for turn in self.clock.turns(self.owed(), most, most_priming):
+            yield turn
+            self.clock.updates[list(turn.runs)] += turn.updates
+            if turn.priming and handover:
+                self._hand_over([run for run in turn.runs if self.clock.primed[run]])
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and built-in types only. The buffer's contents are saved apart, in pieces."""
+        return {
+            "learners": _map_tensors(self._tensors(), lambda x: x.detach().cpu().clone()),
+            "streams": [{k: rng.bit_generator.state for k, rng in s.items()} for s in self.streams],
+            "counters": {name: values.tolist() for name, values in self._counters().items()},
+            "sampling": self.sampling.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """In place, so that every view stays live."""
+        _copy_tensors(self._tensors(), state["learners"])
+        for streams, saved in zip(self.streams, state["streams"], strict=True):
+            for purpose, value in saved.items():
+                streams[purpose].bit_generator.state = value
+        for name, values in self._counters().items():
+            values[:] = state["counters"][name]
+        self.sampling.load_state_dict(state["sampling"])
+
+    def _hand_over(self, runs: list[int]) -> None:
+        """One optimiser's moments mean nothing to the next."""
+        for run in runs:
+            for optimiser in self.runs[run].optimisers.values():
+                optimiser.reset()
+
+    def _tensors(self) -> dict[str, Any]:
+        return {name: learner.tensors() for name, learner in self.learners.items()}
+
+    def _counters(self) -> dict[str, np.ndarray]:
+        clock = {name: getattr(self.clock, name) for name in Clock.COUNTERS}
+        return clock | {"added": self.replay.added, "size": self.replay.size}
+
+    def _view(self, run: int, inputs: Callable[[str, Batch], Tensor]) -> Run:
+        learners = self.learners
+        modules = {name: learner.network[run] for name, learner in learners.items()}
+        return Run(
+            networks={k: module for k, module in modules.items() if type(module) is not Scalar},
+            targets={k: v.target[run] for k, v in learners.items() if v.with_target},
+            scalars={k: module for k, module in modules.items() if type(module) is Scalar},
+            optimisers={name: learner.optimiser[run] for name, learner in learners.items()},
+            replay=self.replay[run],
+            rng=self.streams[run]["intervention"],
+            fresh=lambda name: learners[name].fresh(run).to(self.device),
+            inputs=inputs,
+        )
+
+
+def _map_tensors(tree: Any, function: Callable[[Tensor], Tensor]) -> Any:
+    if isinstance(tree, Tensor):
+        return function(tree)
+    return {key: _map_tensors(branch, function) for key, branch in tree.items()}
+
+
+@torch.no_grad()
+def _copy_tensors(live: Any, saved: Any) -> None:
+    if isinstance(live, Tensor):
+        if live.shape != saved.shape:
+            raise ValueError(f"it has shape {tuple(saved.shape)} for {tuple(live.shape)}")
+        live.copy_(saved)
+    elif live.keys() != saved.keys():
+        raise ValueError(f"the two differ in {sorted(live.keys() ^ saved.keys())}")
+    else:
+        for key, branch in live.items():
+            _copy_tensors(branch, saved[key])

@@ -1,0 +1,102 @@
+"""Each run keeps its own time, and from that follows how many updates it owes."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from mvp.core.options import Options
+
+
+class Turn(NamedTuple):
+    """Runs that now make the same number of updates together."""
+
+    runs: tuple[int, ...]
+    updates: int
+    priming: bool
+
+
+class Clock:
+    """Counters with one entry for each run.
+
+    After warm-up a run owes its priming updates, and d decisions later ⌊d × ratio⌋ more. It acts
+    only when it owes nothing, so priming needs no loop of its own.
+    """
+
+    COUNTERS = ("steps", "episodes", "decisions", "updates", "warm", "resets", "diverged")
+
+    def __init__(self, runs: int, options: Options) -> None:
+        self.steps = np.zeros(runs, np.int64)  # simulator steps
+        self.episodes = np.zeros(runs, np.int64)  # completed ones
+        self.decisions = np.zeros(runs, np.int64)  # since warm-up
+        self.updates = np.zeros(runs, np.int64)  # priming included
+        self.resets = np.zeros(runs, np.int64)  # interventions made
+        self.warm = np.zeros(runs, bool)  # whether warm-up is over
+        self.diverged = np.zeros(runs, bool)  # whether a network has given NaN or infinity
+        self.prime_updates = options.prime_updates
+        # Priming is measured 20 times or more.
+        self.prime_interval = min(max(options.prime_updates // 20, 1), 1000)
+        # A fraction, because ⌊100 × 0.29⌋ is 28 in floating point.
+        self.ratio = Fraction(options.replay_ratio).limit_denominator(10**6)
+
+    @property
+    def later_updates(self) -> np.ndarray:
+        return np.maximum(self.updates - self.prime_updates, 0)
+
+    @property
+    def priming(self) -> np.ndarray:
+        return self.warm & (self.updates < self.prime_updates)
+
+    @property
+    def primed(self) -> np.ndarray:
+        return (self.updates >= self.prime_updates) & (self.prime_updates > 0)
+
+    def owed(self) -> np.ndarray:
+        later = self.decisions * self.ratio.numerator // self.ratio.denominator
+        return self.warm * self.prime_updates + later - self.updates
+
+    def at_priming_mark(self) -> np.ndarray:
+        """Whether each run is at the end of priming, or at a point within it to be measured."""
+        within = self.priming & (self.updates % self.prime_interval == 0)
+        return (within | (self.updates == self.prime_updates)) & (self.updates > 0)
+
+    def turns(self, owed: np.ndarray, most: int, most_priming: int) -> Iterator[Turn]:
+        """Share out the updates that are owed. What is over the limits waits for the next call."""
+        priming = self.priming
+        to_mark = np.minimum(
+            self.prime_interval - self.updates % self.prime_interval,
+            self.prime_updates - self.updates,
+        )
+        counts = np.minimum(owed, np.where(priming, np.minimum(to_mark, most_priming), most))
+        kinds = 2 * counts + priming
+        for kind in sorted(set(kinds[counts > 0].tolist())):
+            yield Turn(tuple(np.flatnonzero(kinds == kind).tolist()), kind // 2, bool(kind % 2))
+
+
+class Cadence:
+    """When to measure: as a counter first reaches each multiple of `every`, and at the end.
+
+    Never twice at one moment, and never while updates are owed, except at priming's marks.
+    """
+
+    def __init__(self, runs: int, counter: str, every: int, at_start: bool = False) -> None:
+        self.counter, self.every = counter, every
+        # The counter, the steps and the updates at each run's latest measurement.
+        self.latest = np.full((3, runs), -1 if at_start else 0)
+
+    def due(self, clock: Clock, finished: np.ndarray, priming_too: bool = False) -> np.ndarray:
+        counter, steps, updates = self.latest
+        reached = getattr(clock, self.counter) // self.every > counter // self.every
+        moved = (clock.steps > steps) | (clock.updates > updates)
+        due = (reached | finished) & moved & (clock.owed() == 0)
+        if priming_too and clock.prime_updates:
+            due |= clock.at_priming_mark() & (clock.updates > updates)
+        return due
+
+    def done(self, clock: Clock, run: int) -> None:
+        self.latest[:, run] = (
+            getattr(clock, self.counter)[run],
+            clock.steps[run],
+            clock.updates[run],
+        )

@@ -1,0 +1,159 @@
+"""What is going on inside a run. A diagnostic is `fn(run, batch) -> {column: number}`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mvp.core.agent import Agent
+from mvp.core.nets import linear_layers, members
+from mvp.core.replay import Batch
+from mvp.core.run import Run
+from mvp.core.seeding import stream, torch_seeded
+from mvp.settings import InputError, require
+
+Row = dict[str, Any]
+Diagnostic = Callable[[Run, Batch], Mapping[str, Any]]
+Loss = Callable[[Run, Batch], Tensor]
+
+
+def srank(features: Tensor, delta: float = 0.01) -> float:
+    """The least k whose top singular values hold 1 − δ of their sum (Kumar et al. 2021)."""
+    if not features.isfinite().all():
+        return math.nan
+    held = torch.linalg.svdvals(features.cpu().double()).cumsum(0)
+    return float((held < (1 - delta) * held[-1]).sum() + 1) if held[-1] > 0 else 0.0
+
+
+def dormant_units(activity: Tensor, threshold: float) -> Tensor:
+    """Which units' mean |activity| is at most `threshold` times their layer's mean."""
+    score = activity.abs().mean(0)
+    return score <= threshold * score.mean()
+
+
+def linear_inputs(network: nn.Module, x: Tensor) -> dict[nn.Module, Tensor]:
+    """What each linear layer receives when the network runs on `x`."""
+    seen: dict[nn.Module, Tensor] = {}
+
+    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        seen[layer] = inputs[0]
+
+    hooks = [layer.register_forward_pre_hook(record) for layer in linear_layers(network)]
+    try:
+        network(x)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return seen
+
+
+def hidden_activity(network: nn.Module, x: Tensor) -> list[tuple[nn.Linear, nn.Linear, Tensor]]:
+    """For each hidden layer: the layer, the next one, and the (batch, units) passed between."""
+    seen = linear_inputs(network, x)
+    return [
+        (before, after, seen[after])
+        for member in members(network)
+        for before, after in pairwise(linear_layers(member))
+        if after in seen and before.out_features == after.in_features
+    ]
+
+
+def feature_rank(run: Run, batch: Batch) -> Row:
+    """srank of what the head reads, averaged over the critics."""
+    critic = run.networks["critic"]
+    seen = linear_inputs(critic, run.inputs("critic", batch))
+    ranks = [srank(seen[linear_layers(member)[-1]]) for member in members(critic)]
+    return {"srank": sum(ranks) / len(ranks)}
+
+
+def dormancy(run: Run, batch: Batch, threshold: float = 0.025) -> Row:
+    """The share of each network's hidden units that is dormant."""
+    row = {}
+    for name, network in run.networks.items():
+        layers = hidden_activity(network, run.inputs(name, batch))
+        masks = [dormant_units(activity, threshold) for _, _, activity in layers]
+        known = masks and all(activity.isfinite().all() for _, _, activity in layers)
+        row[f"{name}_dormant"] = torch.cat(masks).float().mean() if known else math.nan
+    return row
+
+
+def optimiser_moments(run: Run, batch: Batch) -> Row:
+    """The mean size of the critic's moments, before bias correction."""
+    state = run.optimisers["critic"]
+    return {
+        "first_moment": _joined(state.first.values()).abs().mean(),
+        "second_moment": _joined(state.second.values()).mean(),
+    }
+
+
+def critic_fit(run: Run, batch: Batch, loss: Loss) -> Row:
+    """The critic's loss on the batch, and the L2 norm of its gradient."""
+    weights = [p for p in run.networks["critic"].parameters() if p.requires_grad]
+    with torch.enable_grad():
+        value = loss(run, batch)
+    grads = torch.autograd.grad(value, weights, materialize_grads=True)
+    return {"critic_loss": value.detach(), "grad_norm": _joined(grads).norm()}
+
+
+def weight_norms(run: Run, batch: Batch) -> Row:
+    """The L2 norm of each linear layer's weights, averaged over the critics. Layer 1 is first."""
+    row = {}
+    for name, network in run.networks.items():
+        by_depth = zip(*map(linear_layers, members(network)), strict=True)
+        for depth, layers in enumerate(by_depth, start=1):
+            norms = torch.stack([_joined([layer.weight]).norm() for layer in layers])
+            row[f"{name}_weight_norm_{depth}"] = norms.mean()
+    return row
+
+
+@torch.no_grad()
+def diagnose(agent: Agent, index: int, values: Diagnostic, loss: Loss) -> Row:
+    """One row of train.csv: the counters, the tier's `values`, the above, and the user's own."""
+    clock, options = agent.clock, agent.options
+    row: Row = {
+        "seed": agent.seeds[index],
+        "env_step": int(clock.steps[index]),
+        "updates": int(clock.updates[index]),
+    }
+    rng = stream(agent.seeds[index], "diagnostics", row["env_step"], row["updates"])
+    run = replace(agent.runs[index], rng=rng)
+    width = linear_layers(run.networks["critic"])[-1].in_features
+    batch = run.replay.sample(max(10 * width, 640), rng)
+    shared = [
+        partial(critic_fit, loss=loss),
+        optimiser_moments,
+        weight_norms,
+        feature_rank,
+        partial(dormancy, threshold=options.dormant_threshold),
+    ]
+    diagnostics: list[Any] = [values, *shared, *options.diagnostics]
+    with torch_seeded(rng, agent.device):
+        for diagnostic in diagnostics:
+            _add_columns(row, diagnostic(run, batch))
+    clock.diverged[index] |= not math.isfinite(row["q_mean"])
+    return row | {"resets": int(clock.resets[index]), "diverged": int(clock.diverged[index])}
+
+
+def _add_columns(row: Row, columns: Any) -> None:
+    require(isinstance(columns, Mapping), "--diagnostics must return a dict of names and numbers")
+    for name, value in columns.items():
+        require(
+            isinstance(name, str) and name.isidentifier(),
+            f"--diagnostics: make the column name {name!r} of letters, digits and underscores",
+        )
+        taken = name in row or name in ("resets", "diverged")
+        require(not taken, f"--diagnostics: there is a column called {name!r} already")
+        try:
+            row[name] = float(value)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"--diagnostics: {name!r} must be one number") from error
+
+
+def _joined(tensors: Iterable[Any]) -> Tensor:
+    # In double precision, since the squares of a diverging run overflow float32.
+    return torch.cat([tensor.flatten() for tensor in tensors]).cpu().double()

@@ -1,0 +1,110 @@
+"""Networks are ordinary modules: an encoder, an optional feature normalisation, a linear head."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from mvp.core.options import Options
+from mvp.settings import require
+
+ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
+
+
+class OFN(nn.Module):
+    """Output feature normalisation: φ / ‖φ‖₂. Only the head can then change the scale of Q."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        # The floor keeps a vector of zeros at zero, with a finite gradient.
+        return nn.functional.normalize(features, dim=-1, eps=1e-8)
+
+
+class Network(nn.Sequential):
+    """head(norm(encoder(x))), and for the lake's DQN a softmax on top."""
+
+    encoder: nn.Module
+    head: nn.Linear
+
+    def __init__(
+        self, encoder: nn.Module, head: nn.Linear, ofn: bool = False, softmax: bool = False
+    ) -> None:
+        norm = OFN() if ofn else nn.Identity()
+        squash = nn.Softmax(dim=-1) if softmax else nn.Identity()
+        super().__init__(OrderedDict(encoder=encoder, norm=norm, head=head, squash=squash))
+
+
+class Ensemble(nn.ModuleList):
+    """Networks of one shape on one input: (batch, inputs) -> (members, batch, outputs)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([member(x) for member in self])
+
+
+class Scalar(nn.Module):
+    """One learned number, such as the logarithm of SAC's temperature."""
+
+    def __init__(self, value: float) -> None:
+        super().__init__()
+        self.value = nn.Parameter(torch.tensor(value))
+
+
+def mlp(
+    inputs: int,
+    hidden: Sequence[int],
+    activation: str = "relu",
+    layernorm: bool = False,
+    dropout: float = 0.0,
+) -> nn.Sequential:
+    layers = nn.Sequential()
+    for before, after in pairwise([inputs, *hidden]):
+        layers.append(nn.Linear(before, after))
+        if layernorm:
+            layers.append(nn.LayerNorm(after))
+        layers.append(ACTIVATIONS[activation]())
+        if dropout:
+            layers.append(nn.Dropout(dropout))
+    return layers
+
+
+def q_network(options: Options, inputs: int, outputs: int, softmax: bool = False) -> Network:
+    """One critic, for DQN (an output per action) or SAC (the action is an input)."""
+    if options.encoder is None:
+        encoder: nn.Module = mlp(
+            inputs, options.hidden, options.activation, options.layernorm, options.dropout
+        )
+        width = options.hidden[-1]
+    else:
+        encoder = options.encoder(inputs, options.hidden)
+        width = _output_width(encoder, inputs)
+    return Network(encoder, nn.Linear(width, outputs), options.ofn, softmax)
+
+
+def _output_width(encoder: nn.Module, inputs: int) -> int:
+    require(isinstance(encoder, nn.Module), "--encoder must return an nn.Module")
+    features = encoder.eval()(torch.zeros(2, inputs))
+    require(
+        isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2,
+        "--encoder must map (batch, inputs) to (batch, features)",
+    )
+    return int(features.shape[1])
+
+
+def members(module: nn.Module) -> list[nn.Module]:
+    """The networks of an ensemble, or the one network."""
+    return list(module) if isinstance(module, Ensemble) else [module]
+
+
+def linear_layers(module: nn.Module) -> list[nn.Linear]:
+    return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
+
+
+def flatten(module: nn.Module) -> Iterator[nn.Module]:
+    """The layers of nested `Sequential`s, in the order in which they run."""
+    if type(module) in (nn.Sequential, Network):
+        assert isinstance(module, nn.Sequential)
+        for layer in module:
+            yield from flatten(layer)
+    elif type(module) is not nn.Identity:
+        yield module

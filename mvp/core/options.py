@@ -1,0 +1,111 @@
+"""The settings that mean the same in both tiers. The defaults are SAC's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mvp.settings import check, require, setting
+
+OPTIMISERS = ("adam", "sgd", "rmsprop")
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    replay_ratio: float = setting(
+        1.0, "Updates per agent decision; may be fractional.", least=0.001, most=10_000, alias="utd"
+    )
+    discount: float = setting(0.99, "Discount per agent decision.", above=0, most=1)
+
+    # Networks
+    hidden: tuple[int, ...] = setting(
+        (256, 256), "Widths of the hidden layers, joined by commas.", least=1, most=16_384
+    )
+    activation: str = setting("relu", "Activation of hidden layers.", choices=("relu", "elu"))
+    ofn: bool = setting(True, "Output feature normalisation in the critics.")
+    layernorm: bool = setting(False, "LayerNorm before each activation of the critics.")
+    dropout: float = setting(0.0, "Dropout rate in the critics.", least=0, below=1)
+    critics: int = setting(2, "Critics per run; targets use their minimum.", least=1, most=32)
+    encoder: Function | None = setting(
+        None, "Your own critic body, fn(inputs, hidden) -> nn.Module.", plugin=True
+    )
+
+    # Optimiser
+    optimiser: str = setting("adam", "sgd has momentum 0.9.", choices=OPTIMISERS)
+    lr: float = setting(3e-4, "Learning rate of the networks.", above=0)
+    weight_decay: float = setting(0.0, "L2 penalty on the critics.", least=0)
+
+    # Replay
+    batch_size: int = setting(256, "Transitions per update.", least=1, most=65_536)
+    capacity: int = setting(1_000_000, "Transitions that a run's buffer holds.", least=1)
+    sampler: str | Function = setting(
+        "uniform",
+        "Who gets replayed; your own is fn(replay, count, rng) -> positions.",
+        choices=("uniform", "recency", "prioritised"),
+        plugin=True,
+    )
+    recency: float = setting(1.0, "recency: weight grows as position to this power.", least=0)
+    priority_exponent: float = setting(0.6, "prioritised: power of the TD error.", least=0, most=1)
+    importance_exponent: float = setting(
+        0.4, "prioritised: 1 undoes the sampling bias in full.", least=0, most=1
+    )
+
+    # Warm-up and priming
+    warmup_steps: int = setting(
+        10_000, "Simulator steps of random actions, with no updates.", least=0
+    )
+    prime_updates: int = setting(0, "Updates on the warm-up data alone.", least=0)
+    prime_optimiser: str = setting(
+        "same", "Optimiser during priming only.", choices=("same", *OPTIMISERS)
+    )
+
+    # Interventions
+    intervention: str | Function = setting(
+        "reset",
+        "What the reset schedule does; your own is fn(run).",
+        choices=("reset", "shrink-and-perturb", "redo"),
+        plugin=True,
+    )
+    reset_every_steps: int = setting(0, "Intervene every N simulator steps; 0 is never.", least=0)
+    reset_every_updates: int = setting(
+        0, "Intervene every N updates, priming aside; 0 is never.", least=0
+    )
+    reset_after_priming: bool = setting(False, "Intervene once, after priming.")
+    reset_scope: str = setting(
+        "all",
+        "What an intervention touches.",
+        choices=("all", "actor", "critic", "last-layers", "optimiser"),
+    )
+    reset_layers: int = setting(1, "last-layers: how many, counting the head.", least=1)
+    shrink: float = setting(0.8, "shrink-and-perturb: the share kept.", least=0, most=1)
+    dormant_threshold: float = setting(
+        0.025, "A unit is dormant at this share of its layer's mean activity.", least=0, below=1
+    )
+
+    diagnostics: tuple[Function, ...] = setting(
+        (), "Your own extra columns of train.csv, fn(run, batch) -> dict.", plugin=True
+    )
+
+    def __post_init__(self) -> None:
+        check(self)
+        require(len(self.hidden) <= 32, "--hidden takes at most 32 layers")
+        require(
+            self.encoder is None or not (self.layernorm or self.dropout),
+            "--layernorm and --dropout change the built-in encoder; with --encoder, add them there",
+        )
+        require(
+            self.intervention != "redo" or self.reset_scope in ("all", "actor", "critic"),
+            "--intervention redo takes --reset-scope all, actor or critic",
+        )
+        require(
+            self.intervention != "shrink-and-perturb" or self.reset_scope != "optimiser",
+            "--intervention shrink-and-perturb changes weights, so --reset-scope optimiser is void",
+        )
+
+    @property
+    def has_schedule(self) -> bool:
+        return bool(self.reset_every_steps or self.reset_every_updates or self.reset_after_priming)
+
+    def optimiser_for(self, priming: bool) -> str:
+        own = priming and self.prime_optimiser != "same"
+        return self.prime_optimiser if own else self.optimiser

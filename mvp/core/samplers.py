@@ -1,0 +1,144 @@
+"""Who gets replayed.
+
+A sampler is `fn(replay, count, rng)`. It returns `count` positions in one run's buffer, where 0 is
+the oldest transition and `len(replay) - 1` the newest.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvp.core.options import Options
+from mvp.core.replay import Batch, Replay, RunReplay
+from mvp.core.seeding import Rng
+from mvp.core.sumtree import SumTree
+from mvp.settings import require
+
+Sampler = Callable[[RunReplay, int, Rng], np.ndarray]
+BLOCK = 32  # updates' worth drawn at a time
+
+
+def uniform(replay: RunReplay, count: int, rng: Rng) -> np.ndarray:
+    return rng.integers(len(replay), size=count)
+
+
+def recency(replay: RunReplay, count: int, rng: Rng, power: float = 1.0) -> np.ndarray:
+    """Density ∝ positionᵖ, by inverting its distribution function, (position / size)ᵖ⁺¹."""
+    positions = len(replay) * rng.random(count) ** (1 / (power + 1))
+    return np.minimum(positions.astype(np.int64), len(replay) - 1)
+
+
+class Draw(NamedTuple):
+    """One update's transitions, with their storage slots and their weights in the loss."""
+
+    batch: Batch
+    slots: Tensor
+    weight: Tensor
+
+
+class Sampling:
+    """Draws each run's batches with a sampler function. Every transition weighs the same."""
+
+    def __init__(self, replay: Replay, rngs: list[Rng], batch_size: int, sampler: Sampler) -> None:
+        self.replay, self.rngs, self.batch_size, self.sampler = replay, rngs, batch_size, sampler
+        self._views = [replay[run] for run in range(len(rngs))]
+        self._ones = torch.ones(len(rngs), batch_size, device=replay.device)
+
+    def draws(self, runs: tuple[int, ...], updates: int) -> Iterator[Draw]:
+        for done in range(0, updates, BLOCK):
+            slots = self.slots(runs, min(BLOCK, updates - done))
+            for *columns, chosen in zip(*self.replay.gather(slots), slots, strict=True):
+                yield Draw(Batch(*columns), chosen, self._ones)
+
+    def slots(self, runs: tuple[int, ...], updates: int) -> Tensor:
+        """(updates, all runs, batch). A run that is not in `runs` draws no random number."""
+        count, chosen = updates * self.batch_size, np.array(runs)[:, None]
+        drawn = np.array([self.sampler(self._views[run], count, self.rngs[run]) for run in runs])
+        require(
+            drawn.shape == (len(runs), count)
+            and drawn.dtype.kind in "iu"
+            and ((drawn >= 0) & (drawn < self.replay.size[chosen])).all(),
+            "--sampler must return `count` whole numbers from 0 to len(replay) - 1",
+        )
+        slots = self._idle_slots(count)
+        slots[list(runs)] = self.replay.slots(chosen, drawn.astype(np.int64))
+        by_update = slots.reshape(len(slots), updates, -1).swapaxes(0, 1)
+        return torch.from_numpy(np.ascontiguousarray(by_update)).to(self.replay.device)
+
+    def stored(self, runs: np.ndarray, slots: np.ndarray) -> None:
+        """Hear of new transitions."""
+
+    def learned(self, runs: tuple[int, ...], draw: Draw, error: Tensor) -> None:
+        """Hear of the TD errors, (runs, critics, batch), that a draw produced."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass
+
+    def _idle_slots(self, count: int) -> np.ndarray:
+        return np.repeat(np.arange(len(self.rngs))[:, None] * self.replay.capacity, count, axis=1)
+
+
+class Prioritised(Sampling):
+    """Schaul et al. (2016): P(i) ∝ |δᵢ|^α, with loss weights ∝ P(i)^−β, the largest being 1."""
+
+    def __init__(self, replay: Replay, rngs: list[Rng], options: Options) -> None:
+        super().__init__(replay, rngs, options.batch_size, uniform)
+        self.alpha, self.beta = options.priority_exponent, options.importance_exponent
+        self.trees = [SumTree(replay.capacity) for _ in rngs]
+        self.highest = np.ones(len(rngs))
+
+    def draws(self, runs: tuple[int, ...], updates: int) -> Iterator[Draw]:
+        # One at a time, since each update changes the priorities.
+        for _ in range(updates):
+            slots = self._idle_slots(self.batch_size)
+            weight = np.ones(slots.shape, np.float32)
+            for run in runs:
+                chosen = self.trees[run].find(self.rngs[run].random(self.batch_size))
+                priority = self.trees[run].values[chosen]
+                slots[run] += chosen
+                weight[run] = (priority / priority.min()) ** -self.beta
+            where = torch.from_numpy(slots).to(self.replay.device)
+            yield Draw(self.replay.gather(where), where, torch.from_numpy(weight).to(where.device))
+
+    def stored(self, runs: np.ndarray, slots: np.ndarray) -> None:
+        for run, slot in zip(runs, slots % self.replay.capacity, strict=True):
+            if self.replay.size[run] == 1:  # the buffer is new, or was cleared
+                self.trees[run].clear()
+            # The highest priority so far, so that it is replayed soon.
+            self.trees[run].set(np.array([slot]), self.highest[run])
+
+    def learned(self, runs: tuple[int, ...], draw: Draw, error: Tensor) -> None:
+        size = error.abs().mean(1).nan_to_num(nan=1.0).cpu().numpy().astype(np.float64)
+        slots = draw.slots.cpu().numpy() % self.replay.capacity
+        for run in runs:
+            priority = (size[run] + 1e-6) ** self.alpha
+            self.trees[run].set(slots[run], priority)
+            self.highest[run] = max(self.highest[run], priority.max())
+
+    def state_dict(self) -> dict[str, Any]:
+        used = np.minimum(self.replay.added, self.replay.capacity)
+        values = [torch.tensor(tree.values[:n]) for tree, n in zip(self.trees, used, strict=True)]
+        return {"priorities": values, "highest": self.highest.tolist()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.highest[:] = state["highest"]
+        for tree, values in zip(self.trees, state["priorities"], strict=True):
+            tree.set(np.arange(len(values)), values.numpy())
+
+
+def make_sampling(replay: Replay, rngs: list[Rng], options: Options) -> Sampling:
+    if options.sampler == "prioritised":
+        return Prioritised(replay, rngs, options)
+    named: dict[str, Sampler] = {
+        "uniform": uniform,
+        "recency": partial(recency, power=options.recency),
+    }
+    sampler = named[options.sampler] if isinstance(options.sampler, str) else options.sampler
+    return Sampling(replay, rngs, options.batch_size, sampler)

@@ -1,0 +1,91 @@
+"""Settings are dataclass fields that carry their own help text and their valid range."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import Field, field, fields
+from numbers import Real
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+LARGEST = 10**12
+
+
+class InputError(ValueError):
+    """Something that the user can put right. Commands print it and exit with status 2."""
+
+
+def setting(
+    default: T,
+    help: str,
+    *,
+    least: float = -LARGEST,
+    above: float = -math.inf,
+    most: float = LARGEST,
+    below: float = math.inf,
+    choices: Sequence[str] = (),
+    plugin: bool = False,
+    alias: str | None = None,
+) -> T:
+    """Declare a field. With `plugin`, a function of the user's is valid besides `choices`."""
+    bounds = {"least": least, "above": above, "most": most, "below": below}
+    rules = {"help": help, "choices": tuple(choices), "plugin": plugin, "alias": alias}
+    return field(default=default, metadata=bounds | rules)
+
+
+def redefault(base: Any, name: str, default: T) -> T:
+    """The field of this name in `base`, with another default."""
+    return field(default=default, metadata=base.__dataclass_fields__[name].metadata)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def check(settings: Any) -> None:
+    """Refuse bad values, and give equal ones one spelling, so that they name the same run."""
+    for spec in fields(settings):
+        object.__setattr__(settings, spec.name, _checked(spec, getattr(settings, spec.name)))
+
+
+def _checked(spec: Field[Any], value: Any) -> Any:
+    name, default, rules = flag(spec.name), spec.default, spec.metadata
+    if isinstance(default, tuple):
+        require(isinstance(value, list | tuple), f"{name} takes a list, not {value!r}")
+        require(value or not default, f"{name} needs at least one value")
+        return tuple(_scalar(name, item, default[0] if default else None, rules) for item in value)
+    if value is None and default is None:
+        return None
+    return _scalar(name, value, default, rules)
+
+
+def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
+    if rules["plugin"] and callable(value):
+        return value
+    if rules["choices"] or rules["plugin"]:
+        valid = [*rules["choices"], *["FILE.py:NAME"] * rules["plugin"]]
+        require(value in rules["choices"], f"{name} must be {' or '.join(valid)}, not {value!r}")
+    elif isinstance(example, bool):
+        require(isinstance(value, bool), f"{name} must be True or False, not {value!r}")
+    elif isinstance(example, int | float):
+        return _number(name, value, type(example), rules)
+    else:
+        require(str(value).strip(), f"{name} cannot be empty")
+    return value
+
+
+def _number(name: str, value: Any, kind: type, rules: Any) -> Any:
+    require(isinstance(value, Real) and value == value, f"{name} must be a number, not {value!r}")
+    for holds, words, bound in [
+        (value > rules["above"], "above", rules["above"]),
+        (value >= rules["least"], "at least", rules["least"]),
+        (value < rules["below"], "below", rules["below"]),
+        (value <= rules["most"], "at most", rules["most"]),
+    ]:
+        require(holds, f"{name} must be {words} {bound:,}, not {value}")
+    require(kind(value) == value, f"{name} must be a whole number, not {value}")
+    return kind(value)
