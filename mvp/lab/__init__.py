@@ -1,0 +1,1 @@
+"""What both tiers run experiments with. It knows no algorithm."""

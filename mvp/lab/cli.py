@@ -1,0 +1,143 @@
+"""Flags made from settings dataclasses, and the exit codes that every command shares."""
+
+import io
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import Field, field, fields, make_dataclass, replace
+from functools import wraps
+from typing import Annotated, Any, TypeVar, get_args
+
+import tyro
+from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
+
+from mvp.lab.launch import Stopped
+from mvp.lab.plugins import Plugin
+from mvp.settings import InputError
+
+T = TypeVar("T")
+Argv = Sequence[str] | None
+Widths = tuple[int, ...]
+
+
+def command(main: Callable[[Argv], None]) -> Callable[..., None]:
+    """Bad input exits with 2, a failing disk with 1, and a signal with 128 + its number."""
+
+    @wraps(main)
+    def guarded(argv: Argv = None) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for consoles that are not UTF-8
+        try:
+            main(argv)
+        except (InputError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+        except KeyboardInterrupt as stop:
+            print("Stopped. The same command carries on from here.", file=sys.stderr)
+            raise SystemExit(128 + (stop.signal if isinstance(stop, Stopped) else 2)) from None
+
+    return guarded
+
+
+def parse(
+    argv: Argv,
+    program: str,
+    description: str | None,
+    *groups: Any,
+    lists: Mapping[str, Sequence[Any]] | None = None,
+    hide: Collection[str] = (),
+    positional: str | None = None,
+) -> dict[str, Any]:
+    """The flags that the user gave, by field name.
+
+    Each of `groups` is a settings instance, whose values the help shows as defaults. Fields in
+    `lists` take several values.
+    """
+    words, lists = list(sys.argv[1:] if argv is None else argv), lists or {}
+    specs = {s.name: (s, getattr(g, s.name)) for g in groups for s in fields(g)}
+    flags = [
+        _flag(spec, default, lists.get(name), name == positional)
+        for name, (spec, default) in specs.items()
+        if name not in hide
+    ]
+    parsed: Any = tyro.cli(
+        make_dataclass("Flags", flags),
+        prog=f"python -m {program}",
+        description=description,
+        args=words,
+        registry=_registry(),
+    )
+    typed = {w[2:].partition("=")[0].replace("-", "_") for w in words if w.startswith("--")}
+    given = {}
+    for name, value in vars(parsed).items():
+        spec, default = specs[name]
+        if typed & {name, f"no_{name}", spec.metadata["alias"]} or (
+            name == positional and value != default
+        ):
+            given[name] = _with_plugins(value) if spec.metadata["plugin"] else value
+    return given
+
+
+def override(settings: T, given: Mapping[str, Any]) -> T:
+    """`settings` with those of the given flags that belong to it."""
+    dataclass: Any = settings
+    own = {spec.name: given[spec.name] for spec in fields(dataclass) if spec.name in given}
+    return replace(dataclass, **own)
+
+
+def _flag(
+    spec: Field[Any], default: Any, values: Sequence[Any] | None, positional: bool
+) -> tuple[str, Any, Any]:
+    rules = spec.metadata
+    kind: Any = str if rules["plugin"] else spec.type
+    if isinstance(default, tuple) and spec.type != Widths:
+        kind, values = str, default
+    if values is not None:
+        kind, default = list[kind], list(values)
+    if default is None:
+        kind = kind | None
+    names = [*rules["choices"], *["FILE.py:NAME"] * rules["plugin"]]
+    metavar = "{" + ",".join(names) + "}" + " [...]" * (values is not None) if names else None
+    aliases = [f"--{rules['alias']}"] if rules["alias"] else None
+    argument = tyro.conf.arg(help=rules["help"], metavar=metavar, aliases=aliases)
+    markers: Any = tyro.conf
+    kind = markers.Positional[kind] if positional else kind
+    return spec.name, Annotated[kind, argument], field(default_factory=lambda: default)
+
+
+def _with_plugins(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_plugins(item) for item in value]
+    return Plugin.parse(value) if isinstance(value, str) and ".py" in value else value
+
+
+def _whole_number(text: str) -> int:
+    """Also 1e6 and 1_000_000."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    return int(float(text))
+
+
+def _registry() -> ConstructorRegistry:
+    registry = ConstructorRegistry()
+
+    @registry.primitive_rule
+    def _(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
+        if info.type is int:
+            return PrimitiveConstructorSpec(
+                nargs=1,
+                metavar="INT",
+                instance_from_str=lambda words: _whole_number(words[0]),
+                is_instance=lambda value: isinstance(value, int),
+                str_from_instance=lambda value: [str(value)],
+            )
+        if get_args(info.type) == get_args(Widths):
+            return PrimitiveConstructorSpec(
+                nargs=1,
+                metavar="INT,INT",
+                instance_from_str=lambda words: tuple(map(_whole_number, words[0].split(","))),
+                is_instance=lambda value: isinstance(value, tuple),
+                str_from_instance=lambda value: [",".join(map(str, value))],
+            )
+        return None
+
+    return registry

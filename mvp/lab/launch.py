@@ -1,0 +1,157 @@
+"""Run jobs here or in worker processes, under one progress bar, and stop them gently."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from multiprocessing.connection import wait
+from typing import Any
+
+from mvp.lab.console import progress_bar, warn
+from mvp.lab.machine import tuned
+from mvp.lab.workers import STOP_SIGNALS, Worker, can_send, portable
+
+# A job yields the share of it that is done, and can be closed at any of those points.
+Job = Callable[[], Generator[float, None, None]]
+Report = Callable[[int, float], None]
+Failures = dict[int, Exception]
+
+
+class Stopped(KeyboardInterrupt):
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
+def launch(
+    jobs: Sequence[Job],
+    description: str,
+    workers: int = 1,
+    costs: Sequence[float] | None = None,
+    threads: int | None = 1,
+) -> Failures:
+    """Run every job, in order. One that fails stops no other: its error is returned, by index.
+
+    A signal closes the running jobs, so that they can save, and raises `Stopped`.
+    """
+    if workers > 1 and not can_send(jobs):
+        warn("your code cannot be sent to other processes, so this one does all the work")
+        workers = 1
+    costs = costs or [1.0] * len(jobs)
+    total, done = sum(costs), [0.0] * len(jobs)
+    with progress_bar(description) as bar, _deferred_signals() as heard:
+
+        def report(index: int, share: float) -> None:
+            bar.update(min((share - done[index]) * costs[index] / total, 1 - bar.n))
+            done[index] = share
+
+        if workers > 1:
+            failures = _in_workers(jobs, workers, report, heard)
+        else:
+            with tuned(threads):
+                failures = _here(jobs, report, heard)
+    if heard:
+        for error in failures.values():
+            warn(str(error))
+        raise Stopped(heard[0])
+    return failures
+
+
+def _here(jobs: Sequence[Job], report: Report, heard: list[int]) -> Failures:
+    failures: Failures = {}
+    for index, job in enumerate(jobs):
+        try:
+            with closing(job()) as shares:
+                for share in shares:
+                    report(index, share)
+                    if heard:
+                        return failures
+            report(index, 1.0)
+        except Exception as error:
+            failures[index] = error
+        if heard:
+            break
+    return failures
+
+
+def _in_workers(jobs: Sequence[Job], count: int, report: Report, heard: list[int]) -> Failures:
+    failures: Failures = {}
+    waiting, idle = list(range(len(jobs))), list[Worker]()
+    busy: dict[Any, tuple[Worker, int]] = {}
+    try:
+        while busy or (waiting and not heard):
+            while waiting and not heard and len(busy) < count:
+                worker, index = idle.pop() if idle else Worker(_serve), waiting.pop(0)
+                busy[worker.pipe] = worker, index
+                with suppress(ConnectionError):  # a dead worker is noticed below
+                    worker.send(jobs[index])
+            for pipe in wait(list(busy)):
+                worker, index = busy[pipe]
+                message = _answer(worker, stop=bool(heard))
+                if isinstance(message, float):
+                    report(index, message)
+                    continue
+                del busy[pipe]
+                if isinstance(message, Exception):
+                    failures[index] = message
+                    worker.close()
+                else:
+                    idle.append(worker)
+                    if not heard:
+                        report(index, 1.0)
+    finally:
+        for worker in [*idle, *(worker for worker, _ in busy.values())]:
+            worker.close()
+    return failures
+
+
+def _answer(worker: Worker, stop: bool) -> float | Exception | None:
+    """A worker's next message: progress, which is answered; an error; or None at a job's end."""
+    try:
+        message = worker.pipe.recv()
+        if isinstance(message, float):
+            worker.send(stop)
+    except (EOFError, ConnectionError):
+        worker.process.join()
+        return OSError(f"a worker died with exit code {worker.process.exitcode} (out of memory?)")
+    return message
+
+
+def _serve(pipe: Any) -> None:
+    with tuned(threads=1):
+        while True:
+            try:
+                _work(pipe.recv(), pipe)
+                pipe.send(None)
+            except Exception as error:
+                pipe.send(portable(error))
+
+
+def _work(job: Job, pipe: Any) -> None:
+    reported = 0.0
+    with closing(job()) as shares:
+        for share in shares:
+            if time.monotonic() - reported > 0.25:
+                pipe.send(float(share))
+                if pipe.recv():
+                    return
+                reported = time.monotonic()
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collect stop signals in a list, to be obeyed at a safe point. A second Ctrl-C is not."""
+    heard: list[int] = []
+
+    def hear(number: int, _: Any) -> None:
+        if number == signal.SIGINT and number in heard:
+            raise Stopped(number)
+        heard.append(number)
+
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+    before = {number: signal.signal(number, hear) for number in numbers}
+    try:
+        yield heard
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

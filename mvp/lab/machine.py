@@ -1,0 +1,53 @@
+"""What this computer has, and how to get the most from its processor."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from mvp.lab.console import gigabytes
+from mvp.settings import require
+
+PROCESS_BYTES = 400e6  # Python with its libraries loaded
+
+
+def cores() -> int:
+    """Those that this process may use, which under Slurm or taskset is not all."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    return int(psutil.virtual_memory().available)
+
+
+def require_room(needed: float, free: float, where: str, way_out: str) -> None:
+    require(
+        needed <= free,
+        f"this needs {gigabytes(needed)} of {where}, and {gigabytes(free)} is free: {way_out}",
+    )
+
+
+def worker_count(asked: int, jobs: int, job_bytes: float) -> int:
+    """No more than there are jobs, or room for. Asking for 0 means one for each core."""
+    room = int(free_memory() // (PROCESS_BYTES + job_bytes))
+    return max(1, min(asked or cores(), jobs, room))
+
+
+@contextmanager
+def tuned(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    # Saturated units give gradients so small that a CPU handles them many times slower.
+    torch.set_flush_denormal(True)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse, where it would
+    # otherwise fetch new pages from the system at every update.
+    torch.empty(30 << 20, dtype=torch.uint8)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)

@@ -1,0 +1,90 @@
+"""The look that all figures share. None needs a display, or touches pyplot's global state."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mvp.lab.files import atomic
+from mvp.lab.stats import half_width
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", ":", "-.")
+
+
+def style(index: int) -> dict[str, Any]:
+    """The line of the index-th method. Past the last colour, the dashes change."""
+    lap, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": DASHES[lap % len(DASHES)]}
+
+
+def literal(text: str) -> str:
+    """Users' text, safe from Matplotlib, which reads $...$ as mathematics and hides _names."""
+    return text.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
+
+
+def panels(count: int, columns: int = 3, title: str = "") -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(4.4 * columns, 6.4), 3.3 * rows + 0.7), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(alpha=0.25)
+    figure.suptitle(literal(title), wrap=True)
+    return figure, axes
+
+
+def mean_curve(panel: Axes, rows: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
+    """The mean over seeds, in a band that is its 95% interval."""
+    at = rows.groupby(x)[y].agg(["mean", "std", "count"])
+    error = half_width(at["std"], at["count"])
+    marker = "o" if len(at) == 1 else None
+    (line,) = panel.plot(at.index, at["mean"], label=literal(label), marker=marker, **style(index))
+    low, high = at["mean"] - error, at["mean"] + error
+    panel.fill_between(at.index, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+
+
+def seed_curves(panel: Axes, rows: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
+    """Each seed thin and their median thick: for values that a few seeds carry off to infinity."""
+    look = style(index)
+    for _, run in rows.groupby("seed"):
+        panel.plot(run[x], run[y], color=look["color"], alpha=0.25, linewidth=0.7)
+    # A seed that has gone NaN counts as larger than any other, and is not dropped.
+    median = rows[y].fillna(np.inf).groupby(rows[x]).median()
+    marker = "o" if len(median) == 1 else None
+    panel.plot(median.index, median, label=literal(label), linewidth=2, marker=marker, **look)
+
+
+def log_scale(panel: Axes, linear_below: float | None = None) -> None:
+    """A logarithmic y axis. With `linear_below` it also shows zero and negative values."""
+    if linear_below is not None:
+        panel.set_yscale("symlog", linthresh=linear_below)
+    elif any((np.asarray(line.get_ydata(), float) > 0).any() for line in panel.lines):
+        panel.set_yscale("log", nonpositive="mask")
+
+
+def legend(figure: Figure, axes: Sequence[Axes]) -> None:
+    """One legend under all the panels."""
+    entries: dict[str, Any] = {}
+    for panel in axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    fit = int(figure.get_figwidth() * 11 // (max(map(len, entries), default=1) + 8))
+    figure.legend(
+        [*entries.values()],
+        [*entries],
+        loc="outside lower center",
+        ncols=max(fit, 1),
+        frameon=False,
+    )
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic(path) as file:
+        figure.savefig(file, format="png", dpi=130)

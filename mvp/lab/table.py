@@ -1,0 +1,39 @@
+"""A CSV file that grows while a run goes on."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mvp.lab.console import warn
+from mvp.lab.files import write_text
+
+
+class Table:
+    """Rows of numbers. Checkpoints hold its text, so a resumed run loses and doubles no row."""
+
+    def __init__(self, path: Path, text: str = "") -> None:
+        header, *self._lines = text.splitlines() or [""]
+        self._columns = header.split(",") if header else []
+        self.path, self.written, self._warned = path, not text, False
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        if new := [name for name in row if name not in self._columns]:
+            self._columns += new
+            self._lines = [line + "," * len(new) for line in self._lines]
+        values = (row.get(name, "") for name in self._columns)
+        self._lines.append(",".join(f"{v:.9g}" if isinstance(v, float) else str(v) for v in values))
+        self.written = False
+
+    def text(self) -> str:
+        return "\n".join([",".join(self._columns), *self._lines, ""]) if self._lines else ""
+
+    def write(self) -> None:
+        if self.written:
+            return
+        try:
+            write_text(self.path, self.text())
+            self.written = True
+        except PermissionError:  # as on Windows, while a spreadsheet has the file open
+            if not self._warned:
+                warn(f"{self.path} is open in another program; its rows will be written later")
+            self._warned = True
