@@ -1,0 +1,1 @@
+"""The GPU tier: SAC with output feature normalisation on DeepMind Control."""

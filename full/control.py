@@ -1,0 +1,105 @@
+"""DeepMind Control tasks as Gymnasium environments."""
+
+import importlib.util
+import logging
+import os
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from full.tasks import TASKS
+from mvp.settings import InputError, require
+
+EPISODE_STEPS = 1000  # of every suite task but lqr, which has no limit and is given this one
+
+
+class SimulatorFault(Exception):
+    """The physics became unstable, so the state means nothing."""
+
+
+class ControlTask(gym.Env[np.ndarray, np.ndarray]):
+    """One step is one step of dm_control's. Observations are flattened in the task's own order."""
+
+    def __init__(self, task: str) -> None:
+        suite, self._physics_error = _dm_control()
+        # lqr draws its springs when it is built; a fixed seed makes it one task for all runs.
+        self.env = suite.load(*task.split("-"), task_kwargs={"random": 0, "time_limit": np.inf})
+        size = sum(int(np.prod(spec.shape)) for spec in self.env.observation_spec().values())
+        actions = self.env.action_spec()
+        low, high = (
+            np.broadcast_to(bound, actions.shape).astype(np.float32)
+            for bound in (actions.minimum, actions.maximum)
+        )
+        self.task = task
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (size,), np.float32)
+        self.action_space = gym.spaces.Box(low, high)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.env.task.random.seed(self.np_random.integers(2**32))
+        try:
+            return _flatten(self.env.reset().observation), {}
+        except self._physics_error as error:
+            raise SimulatorFault(str(error)) from error
+        except RuntimeError as error:
+            require(
+                self.task != "quadruped-escape",
+                f"quadruped-escape needs an OpenGL context for its terrain ({error}). Set "
+                "MUJOCO_GL=egl on a GPU, or MUJOCO_GL=osmesa after installing libosmesa6",
+            )
+            raise
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        try:
+            step = self.env.step(action)
+        except self._physics_error as error:
+            raise SimulatorFault(str(error)) from error
+        terminated = bool(step.last() and step.discount == 0)
+        truncated = step.last() and not terminated
+        return _flatten(step.observation), float(step.reward), terminated, truncated, {}
+
+
+def make_env(task: str, episode_steps: int = 0) -> gym.Env[Any, Any]:
+    """A suite task or a Gymnasium id, under a time limit, which is a truncation."""
+    if task in TASKS:
+        return gym.wrappers.TimeLimit(ControlTask(task), episode_steps or EPISODE_STEPS)
+    try:
+        env = gym.make(task, max_episode_steps=episode_steps or None)
+    except (gym.error.Error, ImportError) as error:
+        raise InputError(f"--task {task}: {error}") from error
+    for name, space in [("observations", env.observation_space), ("actions", env.action_space)]:
+        require(isinstance(space, gym.spaces.Box), f"--task {task} has {space} {name}, not a Box")
+    limited = env.spec is not None and env.spec.max_episode_steps
+    return env if limited else gym.wrappers.TimeLimit(env, EPISODE_STEPS)
+
+
+def _flatten(observation: dict[str, Any]) -> np.ndarray:
+    return np.concatenate([np.ravel(entry) for entry in observation.values()], dtype=np.float32)
+
+
+@cache
+def _dm_control() -> tuple[Any, type[Exception]]:
+    require(
+        importlib.util.find_spec("dm_control") and importlib.util.find_spec("mujoco"),
+        'DeepMind Control is not installed. In the project\'s folder: pip install ".[full]" '
+        "(the extra `full` of primacy-lab; for Python 3.13 or later see docs/install.md)",
+    )
+    # Training draws nothing. The default is taken back, so that child processes can render.
+    chosen = "MUJOCO_GL" in os.environ
+    os.environ.setdefault("MUJOCO_GL", "disable")
+    try:
+        from dm_control import suite
+        from dm_control.rl.control import PhysicsError
+    except (ImportError, RuntimeError, AttributeError) as error:
+        backend = os.environ["MUJOCO_GL"]
+        raise InputError(f"dm_control failed to load with MUJOCO_GL={backend}: {error}") from error
+    finally:
+        if not chosen:
+            del os.environ["MUJOCO_GL"]
+    # MuJoCo says this of the suite's own models each time one loads; a user can do nothing.
+    logging.getLogger("absl").addFilter(lambda record: "is deprecated" not in record.getMessage())
+    return suite, PhysicsError

@@ -1,0 +1,147 @@
+"""A SAC run in a folder: started, resumed, extended, or found complete."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from full import loop
+from full.config import Config, method_label
+from full.figures import training_figure
+from full.resources import choose_device, device_name, matmul_precision, require_fit
+from full.state import make_state
+from mvp.core.schedule import idle_schedules
+from mvp.lab import plots
+from mvp.lab.checkpoints import Checkpoints
+from mvp.lab.console import say, warn
+from mvp.lab.drive import drive
+from mvp.lab.files import claim, refuse_changes, write_json
+from mvp.lab.identity import code_hash, describe, environment
+from mvp.lab.launch import launch
+from mvp.settings import require
+
+COMMAND = "full.train"
+CHECKPOINT_EVERY = 20_000
+LEARNING_CODE = (
+    "mvp.core",
+    *("full.control", "full.simulator", "full.networks", "full.sac", "full.state", "full.loop"),
+    *("full.episodes", "full.measure"),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A stack of seeds and the folder that holds it. Calling it gives what `launch` runs."""
+
+    config: Config
+    seeds: tuple[int, ...]
+    folder: Path
+    label: str
+    device: str = "auto"
+    checkpoint_every: int = CHECKPOINT_EVERY
+
+    def __call__(self) -> Generator[float, None, None]:
+        config, device = self.config, choose_device(self.device)
+        with claim(self.folder, COMMAND, ["eval.csv", "train.csv", "checkpoint"]) as stored:
+            code = code_hash(LEARNING_CODE, config)
+            if stored and self._is_complete(stored, code):
+                say(f"{self.folder} is complete.")
+                return
+            require_fit(config, len(self.seeds), device)
+            state = make_state(config, self.seeds, device)
+            record = self._record(stored, code, environment(device_name(device), config.precision))
+            if not stored:
+                write_json(self.folder / "config.json", record)
+
+            def resumed() -> Any:
+                # Only now is it known that the checkpoint loads, and that the run goes on.
+                write_json(self.folder / "config.json", record)
+                return loop.train(state)
+
+            with matmul_precision(config):
+                yield from drive(self.folder, state, resumed, self.checkpoint_every)
+            self.draw()
+            write_json(self.folder / "config.json", record | {"completed_steps": config.steps})
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The rows of eval.csv or train.csv so far."""
+        return pd.read_csv(self.folder / f"{name}.csv")
+
+    def draw(self) -> None:
+        if (self.folder / "train.csv").exists():
+            title = f"{self.config.task}: {self.label}"
+            figure = training_figure(self.table("eval"), self.table("train"), title)
+            plots.save(figure, self.folder / "training.png")
+
+    def _identity(self) -> dict[str, Any]:
+        return {"label": self.label, "seeds": list(self.seeds)}
+
+    def _is_complete(self, stored: dict[str, Any], code: str) -> bool:
+        """Refuses a folder that holds another run, or one that cannot go on."""
+        wanted, folder = describe(self.config), self.folder
+        steps, completed = wanted.pop("steps"), stored["completed_steps"]
+        # A setting that is newer than the folder had its default there.
+        refuse_changes(folder, describe(Config()) | stored["settings"], wanted)
+        refuse_changes(folder, stored, self._identity())
+        require(
+            steps >= completed,
+            f"--steps {steps:,} is too few: {folder} has completed {completed:,}; change --out",
+        )
+        if steps == completed == stored["settings"]["steps"]:
+            require(
+                code == stored["code"][-1],
+                f"{folder} was completed by learning code that has changed since; change --out",
+            )
+            return True
+        require(
+            not completed or Checkpoints(folder / "checkpoint").exist(),
+            f"{folder} has no checkpoint left to continue from; change --out",
+        )
+        if code != stored["code"][-1]:
+            warn(f"the learning code has changed since {folder} was saved; resuming all the same")
+        return False
+
+    def _record(self, stored: dict[str, Any] | None, code: str, machine: Any) -> dict[str, Any]:
+        """config.json. A resumed run lists each version of the code and each machine it met."""
+        old = stored or {"code": [], "environments": [], "completed_steps": 0}
+        return {
+            "command": COMMAND,
+            **self._identity(),
+            "settings": describe(self.config),
+            "code": [*(seen for seen in old["code"] if seen != code), code],
+            "environments": [*(seen for seen in old["environments"] if seen != machine), machine],
+            "completed_steps": old["completed_steps"],
+        }
+
+
+def warnings_for(config: Config) -> list[str]:
+    """Settings that are valid, but probably not what was meant."""
+    found = idle_schedules(config, config.steps, config.later_updates)
+    if config.intervention != "reset" and not config.has_schedule:
+        found.append("--intervention never fires without --reset-every-steps or -updates")
+    if config.steps < config.warmup_steps + (not config.prime_updates):
+        found.append(f"nothing is learned: --warmup-steps {config.warmup_steps:,} fills the run")
+    if not config.prime_updates and (config.cloning or config.prime_optimiser != "same"):
+        found.append("--cloning and --prime-optimiser do nothing without --prime-updates")
+    return found
+
+
+def train(
+    config: Config,
+    out: str | Path,
+    seeds: Sequence[int] = (0,),
+    label: str | None = None,
+    device: str = "auto",
+    checkpoint_every: int = CHECKPOINT_EVERY,
+) -> Job:
+    """Train these seeds as one stack in the folder `out`, carrying on from whatever is there."""
+    require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
+    for message in warnings_for(config):
+        warn(message)
+    label = label or method_label(config)
+    job = Job(config, tuple(seeds), Path(out), label, device, checkpoint_every)
+    for error in launch([job], config.task, threads=None).values():
+        raise error
+    return job

@@ -1,0 +1,125 @@
+"""Soft actor-critic (Haarnoja et al. 2018), one function per equation. Read it beside mvp/dqn.py.
+
+Shapes: R runs, C critics, B batch, A action size. The equations count axes from the right, so they
+serve a single run too. OFN does not appear: it is a layer of the critic, in mvp/core/nets.py.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from full.config import Config
+from mvp.core.clock import Turn
+from mvp.core.learner import Learner
+from mvp.core.replay import Batch
+from mvp.core.samplers import Draw
+
+Net = Callable[[Tensor], Tensor]
+LOG_STD_MAX = 2.0
+
+
+class Learners(NamedTuple):
+    critic: Learner
+    actor: Learner
+    temperature: Learner  # of log α
+
+
+def mean_action(actor: Net, obs: Tensor) -> Tensor:
+    """a = tanh μ(s), for evaluation.  (R, B, A)."""
+    return actor(obs).chunk(2, dim=-1)[0].tanh()
+
+
+def sample_action(actor: Net, obs: Tensor, noise: Tensor, config: Config) -> tuple[Tensor, Tensor]:
+    """a = tanh(μ + σε) and log π(a|s).  (R, B, A) and (R, B)."""
+    mean, spread = actor(obs).chunk(2, dim=-1)
+    log_std = config.log_std_min + (LOG_STD_MAX - config.log_std_min) * (spread.tanh() + 1) / 2
+    u = mean + log_std.exp() * noise
+    log_normal = -noise.square() / 2 - log_std - math.log(2 * math.pi) / 2
+    # log(1 − tanh²u), in a form that stays finite where tanh saturates.
+    log_slope = 2 * (math.log(2) - u - softplus(-2 * u))
+    return u.tanh(), (log_normal - log_slope).sum(-1)
+
+
+def q_values(critic: Net, obs: Tensor, action: Tensor) -> Tensor:
+    """Q꜀(s, a) of every critic.  (R, C, B)."""
+    return critic(torch.cat([obs, action], dim=-1)).squeeze(-1)
+
+
+def state_value(q: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
+    """V(s) = min꜀ Q꜀(s, a) − α log π(a|s), for a drawn from π.  (R, C, B) -> (R, B)."""
+    return q.amin(-2) - alpha.unsqueeze(-1) * log_prob
+
+
+def td_target(batch: Batch, next_value: Tensor, discount: float) -> Tensor:
+    """y = r + γ V̄(s′), or just r at a terminal state.  (R, B)."""
+    return batch.reward + discount * next_value.masked_fill(batch.terminal, 0)
+
+
+def td_error(
+    critic: Net, target: Net, actor: Net, alpha: Tensor, batch: Batch, noise: Tensor, config: Config
+) -> Tensor:
+    """δ = Q(s, a) − y.  (R, C, B)."""
+    with torch.no_grad():
+        next_action, log_prob = sample_action(actor, batch.next_obs, noise, config)
+        next_value = state_value(q_values(target, batch.next_obs, next_action), log_prob, alpha)
+        y = td_target(batch, next_value, config.discount)
+    return q_values(critic, batch.obs, batch.action) - y.unsqueeze(-2)
+
+
+def critic_loss(error: Tensor, weight: Tensor) -> Tensor:
+    """Mean δ² over the batch, summed over the critics.  (R, C, B) -> (R,)."""
+    return (weight.unsqueeze(-2) * error.square()).mean(-1).sum(-1)
+
+
+def cloning_loss(action: Tensor, stored: Tensor) -> Tensor:
+    """Mean ‖a − â‖², which keeps the policy near actions that the critic has seen.  (R,)."""
+    return (action - stored).square().sum(-1).mean(-1)
+
+
+def actor_loss(
+    critic: Net,
+    actor: Net,
+    alpha: Tensor,
+    batch: Batch,
+    noise: Tensor,
+    cloning: float,
+    config: Config,
+) -> tuple[Tensor, Tensor]:
+    """−V(s), averaged; and the policy's entropy, −log π, averaged.  (R,) and (R,)."""
+    action, log_prob = sample_action(actor, batch.obs, noise, config)
+    loss = -state_value(q_values(critic, batch.obs, action), log_prob, alpha).mean(-1)
+    if cloning:
+        loss = loss + cloning * cloning_loss(action, batch.action)
+    return loss, -log_prob.detach().mean(-1)
+
+
+def temperature_loss(log_alpha: Tensor, entropy: Tensor, target_entropy: float) -> Tensor:
+    """α (H − H̄): α falls while the entropy is above its target, and rises below it.  (R,)."""
+    return log_alpha.exp() * (entropy - target_entropy)
+
+
+def update(learners: Learners, draw: Draw, noise: Tensor, turn: Turn, config: Config) -> Tensor:
+    """Critic, target, actor, temperature. `noise` is (R, 2, B, A). Returns the TD errors."""
+    critic, actor, temperature = learners
+    batch, runs, rule = draw.batch, turn.runs, config.optimiser_for(turn.priming)
+    log_alpha = temperature.network.value
+    alpha = log_alpha.detach().exp()
+
+    error = td_error(
+        critic.network, critic.target, actor.network, alpha, batch, noise[:, 0], config
+    )
+    critic.descend(critic_loss(error, draw.weight), runs, rule)
+    critic.update_target(runs, config.tau)
+
+    judge, cloning = partial(critic.network, frozen=True), config.cloning * turn.priming
+    loss, entropy = actor_loss(judge, actor.network, alpha, batch, noise[:, 1], cloning, config)
+    actor.descend(loss, runs, rule)
+
+    target_entropy = config.target_entropy * noise.shape[-1]
+    temperature.descend(temperature_loss(log_alpha, entropy, target_entropy), runs, rule)
+    return error.detach()

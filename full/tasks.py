@@ -1,0 +1,53 @@
+"""The names of tasks. This needs no simulator, so that --help and --list work without one."""
+
+import re
+
+import gymnasium as gym
+
+from mvp.lab.grid import suggest
+from mvp.settings import require
+
+SUITE = {
+    "acrobot": "swingup swingup_sparse",
+    "ball_in_cup": "catch",
+    "cartpole": "balance balance_sparse swingup swingup_sparse two_poles three_poles",
+    "cheetah": "run",
+    "dog": "stand walk trot run fetch",
+    "finger": "spin turn_easy turn_hard",
+    "fish": "upright swim",
+    "hopper": "stand hop",
+    "humanoid": "stand walk run run_pure_state",
+    "humanoid_CMU": "stand walk run",
+    "lqr": "lqr_2_1 lqr_6_2",
+    "manipulator": "bring_ball bring_peg insert_ball insert_peg",
+    "pendulum": "swingup",
+    "point_mass": "easy hard",
+    "quadruped": "walk run escape fetch",
+    "reacher": "easy hard",
+    "stacker": "stack_2 stack_4",
+    "swimmer": "swimmer6 swimmer15",
+    "walker": "stand walk run",
+}
+TASKS = tuple(f"{domain}-{task}" for domain, tasks in SUITE.items() for task in tasks.split())
+DOG = ("dog-stand", "dog-walk", "dog-trot", "dog-run")
+HUMANOID = ("humanoid-stand", "humanoid-walk", "humanoid-run")
+# The benchmark of D'Oro et al. (2023).
+DMC15 = (
+    *("acrobot-swingup", "cheetah-run", "finger-turn_hard", "fish-swim", "hopper-hop"),
+    *("hopper-stand", "humanoid-run", "humanoid-stand", "humanoid-walk", "pendulum-swingup"),
+    *("quadruped-run", "quadruped-walk", "reacher-hard", "swimmer-swimmer6", "walker-run"),
+)
+
+
+def canonical(name: str) -> str:
+    """A suite task as domain-task, whatever its case and separators; or a Gymnasium id as it is."""
+    for task in TASKS:
+        if _letters(task) == _letters(name):
+            return task
+    is_gymnasium = name in gym.registry or ":" in name or re.search(r"-v\d+$", name)
+    require(is_gymnasium, f"--task {name!r} is unknown; {suggest(name.lower(), TASKS)}")
+    return name
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_ /]", "", name).lower()
