@@ -24,10 +24,14 @@ class Clock:
     only when it owes nothing, so priming needs no loop of its own.
     """
 
-    COUNTERS = ("steps", "episodes", "decisions", "updates", "warm", "resets", "diverged")
+    COUNTERS = (
+        *("steps", "earlier_steps", "episodes", "decisions"),
+        *("updates", "warm", "resets", "diverged"),
+    )
 
     def __init__(self, runs: int, options: Options) -> None:
         self.steps = np.zeros(runs, np.int64)  # simulator steps
+        self.earlier_steps = np.zeros(runs, np.int64)  # those before the latest decision
         self.episodes = np.zeros(runs, np.int64)  # completed ones
         self.decisions = np.zeros(runs, np.int64)  # since warm-up
         self.updates = np.zeros(runs, np.int64)  # priming included

@@ -29,8 +29,10 @@ class Schedule:
 
 
 def make_schedules(options: Options) -> list[Schedule]:
+    # These counters show a moment only at the decision after it. So a moment's evaluation comes
+    # before its reset, and a run that lasts a whole number of intervals does not end on one.
     intervals = {
-        "steps": options.reset_every_steps,
+        "earlier_steps": options.reset_every_steps,
         "later_updates": options.reset_every_updates,
         "primed": int(options.reset_after_priming),
     }
@@ -64,10 +66,12 @@ class Timetable:
         self.due = np.array([one.next_after(0) for _, one in self._entries], np.float64)
 
     def intervene(self, agent: Agent, runs: np.ndarray) -> None:
+        """Call it after each decision of these runs."""
         if not self._entries:
             return
         counters = np.stack([getattr(agent.clock, name) for name in self._counters])
         now = counters[self._rows, self._runs]
+        agent.clock.earlier_steps[runs] = agent.clock.steps[runs]
         for entry in np.flatnonzero(now >= self.due):
             run, schedule = self._entries[entry]
             if run in runs:
