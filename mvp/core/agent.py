@@ -50,10 +50,11 @@ class Agent:
         """The updates to make now. Each turn is counted once the caller has made it."""
         handover = self.options.optimiser_for(True) != self.options.optimiser_for(False)
         for turn in self.clock.turns(self.owed(), most, most_priming):
+            # Not sooner, so that the measurement at priming's end still sees priming's moments.
+            if handover and not turn.priming:
+                self._hand_over([run for run in turn.runs if not self.clock.later_updates[run]])
             yield turn
             self.clock.updates[list(turn.runs)] += turn.updates
-            if turn.priming and handover:
-                self._hand_over([run for run in turn.runs if self.clock.primed[run]])
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and built-in types only. The buffer's contents are saved apart, in pieces."""
