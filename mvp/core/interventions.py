@@ -31,10 +31,10 @@ def reset(run: Run, scope: str = "all", layers: int = 1) -> None:
 def shrink_and_perturb(run: Run, keep: float = 0.8, scope: str = "all", layers: int = 1) -> None:
     """w ← keep · w + (1 − keep) · fresh weights (Ash & Adams 2020). Keeping 0 is a reset."""
     for name, module in _in_scope(run, scope).items():
-        fresh = run.fresh(name).state_dict()
+        fresh = _tensors(run.fresh(name))
         keys = _last_layers(module, layers) if scope == "last-layers" else list(fresh)
         for network in [module, *([run.targets[name]] if name in run.targets else [])]:
-            old = network.state_dict()
+            old = _tensors(network)
             for key in keys:
                 # Copied, not mixed with weight 0, so that a reset also cures NaN.
                 mix = keep > 0 and old[key].is_floating_point()
@@ -48,7 +48,7 @@ def redo(run: Run, threshold: float = 0.025, scope: str = "all", samples: int = 
     """Recycle dormant units (Sokar et al. 2023).
 
     Each gets new incoming weights, so that it can fire, and zero outgoing ones, so that the
-    network's output hardly changes.
+    network's output hardly changes. (Under OFN or LayerNorm it still enters the normalisation.)
     """
     batch = run.replay.sample(samples, run.rng)
     for name in run.networks if scope == "all" else [scope]:
@@ -58,6 +58,8 @@ def redo(run: Run, threshold: float = 0.025, scope: str = "all", samples: int = 
         layers = hidden_activity(network, run.inputs(name, batch))
         # Last layer first, so that new incoming weights never undo the zeros of the layer before.
         for before, after, activity in reversed(layers):
+            if not (before.weight.requires_grad and after.weight.requires_grad):
+                continue  # frozen weights could not learn to use the unit again
             dormant = dormant_units(activity, threshold)
             for parameter in before.parameters():
                 parameter[dormant] = fresh[names[parameter]][dormant]
@@ -93,6 +95,11 @@ def _in_scope(run: Run, scope: str) -> dict[str, nn.Module]:
     return run.networks if scope == "last-layers" else {scope: run.networks[scope]}
 
 
+def _tensors(network: nn.Module) -> dict[str, Tensor]:
+    """Unlike `state_dict`, this has a tied weight once and every buffer."""
+    return {**dict(network.named_parameters()), **dict(network.named_buffers())}
+
+
 def _last_layers(network: nn.Module, count: int) -> list[str]:
     """Keys of each member's last `count` linear layers, and of all that follows the first."""
     chosen: set[nn.Module] = set()
@@ -100,4 +107,4 @@ def _last_layers(network: nn.Module, count: int) -> list[str]:
         modules = list(member.modules())
         chosen.update(modules[modules.index(linear_layers(member)[-count:][0]) :])
     owner = network.get_submodule
-    return [key for key in network.state_dict() if owner(key.rpartition(".")[0]) in chosen]
+    return [key for key in _tensors(network) if owner(key.rpartition(".")[0]) in chosen]

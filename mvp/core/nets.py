@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from itertools import pairwise
 
 import torch
@@ -76,7 +77,8 @@ def q_network(options: Options, inputs: int, outputs: int, softmax: bool = False
         )
         width = options.hidden[-1]
     else:
-        encoder = options.encoder(inputs, options.hidden)
+        # A copy, or a function that returns one pretrained module would tie all runs together.
+        encoder = deepcopy(options.encoder(inputs, options.hidden))
         width = _output_width(encoder, inputs)
     return Network(encoder, nn.Linear(width, outputs), options.ofn, softmax)
 

@@ -90,6 +90,7 @@ class Optimiser:
         flat = (stack.weights, stack.grads, self.first, self.second, self.steps)
         self._all_rows = [tensor.unbind() for tensor in flat]
         self._runs: tuple[int, ...] | None = None
+        self._trainable = _trainable(stack) if weight_decay else None
 
     def __getitem__(self, run: int) -> OptimiserState:
         named = self.stack.named
@@ -100,7 +101,11 @@ class Optimiser:
         if runs != self._runs:
             self._select(runs)
         self.steps += self._stepping
-        RULES[rule](self._rows, self.lr, self.weight_decay)
+        decay = self.weight_decay
+        if self._trainable is not None:  # the rules would decay frozen weights too
+            self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
+            decay = 0.0
+        RULES[rule](self._rows, self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:
         """Live views of everything that a checkpoint must hold."""
@@ -112,3 +117,10 @@ class Optimiser:
         self._rows = Rows(*([rows[run] for run in runs] for rows in self._all_rows))
         self._stepping = torch.zeros_like(self.steps)
         self._stepping[list(runs)] = 1
+
+
+def _trainable(stack: Stack) -> Tensor | None:
+    """A row with 1 for each weight that learns and 0 for each frozen one; None if all learn."""
+    masks = [torch.full_like(p, p.requires_grad).flatten() for p in stack[0].parameters()]
+    row = torch.cat(masks)
+    return None if row.all() else row

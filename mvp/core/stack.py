@@ -45,7 +45,8 @@ class Stack:
         self._share_storage()
 
         first = members(self[0])[0]
-        self.batched = all(map(_batchable, flatten(first)))
+        hooked = any(m._forward_hooks or m._forward_pre_hooks for m in self[0].modules())
+        self.batched = not hooked and all(map(_batchable, flatten(first)))
         # Whether an input's output is the same every time, and whatever else is in the batch.
         self.deterministic = self.batched and nn.Dropout not in map(type, flatten(first))
         self._leaves: list[Tensor]  # what autograd differentiates
@@ -158,8 +159,6 @@ class Stack:
 
 
 def _batchable(layer: nn.Module) -> bool:
-    if layer._forward_hooks or layer._forward_pre_hooks:
-        return False
     if not all(parameter.requires_grad for parameter in layer.parameters()):
         return False
     if type(layer) is nn.Softmax:
