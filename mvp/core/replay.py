@@ -91,6 +91,8 @@ class RunReplay:
         if isinstance(positions, slice):
             positions = np.arange(*positions.indices(len(self)))
         positions = np.asarray(positions)
+        if positions.dtype == bool:
+            positions = np.arange(len(self))[positions]
         if np.any((positions < -len(self)) | (positions >= len(self))):
             raise IndexError(f"the buffer holds {len(self)} transitions")
         slots = self._replay.slots(self._run, positions + len(self) * (positions < 0))
