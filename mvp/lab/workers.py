@@ -2,13 +2,13 @@
 
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from types import ModuleType
 from typing import Any
 
@@ -22,6 +22,12 @@ STOP_SIGNALS = [
     for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
     if hasattr(signal, name)
 ]
+THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 class Worker:
@@ -31,12 +37,8 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_main, args=(serve, theirs))
-        # Spawning runs the user's script again, guard or no guard, unless it finds none.
-        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-        try:
+        with _script_hidden(), _one_math_thread(), _signals_held():
             self.process.start()
-        finally:
-            sys.modules["__main__"] = script
         theirs.close()
 
     def send(self, message: Any) -> None:
@@ -52,7 +54,7 @@ class Worker:
 def can_send(message: Any) -> bool:
     try:
         cloudpickle.dumps(message)
-    except (TypeError, pickle.PicklingError):
+    except Exception:  # locks, pointers and open files each refuse in a way of their own
         return False
     return True
 
@@ -64,9 +66,48 @@ def portable(error: Exception) -> Exception:
     return RuntimeError("".join(traceback.format_exception(error)))
 
 
+@contextmanager
+def _script_hidden() -> Iterator[None]:
+    """Spawning runs the user's script again, guard or no guard, unless it finds none."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+
+
+@contextmanager
+def _one_math_thread() -> Iterator[None]:
+    """NumPy's libraries size their thread pools as they load, from the environment."""
+    before = {name: os.environ[name] for name in THREAD_COUNTS if name in os.environ}
+    os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
+    try:
+        yield
+    finally:
+        for name in THREAD_COUNTS:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A worker imports for seconds before it can ignore a signal. It inherits this mask."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # or else spawning starts it, which lifts the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _main(serve: Callable[[Any], None], pipe: Any) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)  # the parent hears them too, and decides
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         serve(pipe)
