@@ -7,6 +7,7 @@ checkpoint before, so saving takes no longer as the buffer grows.
 import io
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ import torch
 from mvp.lab.console import warn
 from mvp.lab.files import FORMAT, atomic, check_format
 from mvp.settings import InputError
+
+ZIP_FAULTS = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError, OverflowError)
+DOS_FOLDER = 0x10
 
 
 class Damaged(InputError):
@@ -47,7 +51,8 @@ class Checkpoints:
         self._number, self._pieces = number, pieces
         for kind, wanted in keep.items():
             for old in set(self._numbers(kind)) - wanted:
-                self._path(kind, old).unlink()
+                with suppress(PermissionError):  # a backup program has it open; next time, then
+                    self._path(kind, old).unlink(missing_ok=True)
 
     def load(self, replay: Any) -> dict[str, Any] | None:
         """Fill `replay` and return the state, from the newest checkpoint that is whole."""
@@ -81,16 +86,26 @@ class Checkpoints:
 def read(path: Path) -> dict[str, Any]:
     """One file of a checkpoint. It cannot run code: only tensors and built-in types load."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():  # torch.load does not check the checksums
-                raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except (FileNotFoundError, zipfile.BadZipFile, EOFError, RuntimeError) as error:
-        raise Damaged(f"{path} is missing, truncated or damaged") from error
+        content = torch.load(_verified(path), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(f"{path} holds more than tensors and built-in types") from error
+    except (FileNotFoundError, *ZIP_FAULTS) as error:
+        raise Damaged(f"{path} is missing, truncated or damaged") from error
     check_format(path, content)
     return dict(content)
+
+
+def _verified(path: Path) -> io.BytesIO:
+    """The file's bytes, if they match their checksums, which torch.load does not look at."""
+    data = io.BytesIO(path.read_bytes())
+    with zipfile.ZipFile(data) as archive:
+        for entry in archive.infolist():
+            # torch.save compresses nothing, and torch.load skips an entry marked as a folder.
+            if entry.compress_type != zipfile.ZIP_STORED or entry.external_attr & DOS_FOLDER:
+                raise zipfile.BadZipFile
+            archive.read(entry)
+    data.seek(0)
+    return data
 
 
 def _write(path: Path, content: dict[str, Any]) -> None:

@@ -39,6 +39,8 @@ def drive(
         name: Table(folder / f"{name}.csv", saved["tables"][name] if saved else "")
         for name in state.rows
     }
+    for table in tables.values():
+        table.write()  # rows from after the checkpoint go, since they will be made again
 
     def save() -> None:
         texts = {name: table.text() for name, table in tables.items()}
@@ -58,17 +60,20 @@ def drive(
             if unsaved:
                 save()
             raise
-    if unsaved:
+    if _take_rows(state, tables) or unsaved:
         save()
     for table in tables.values():
         table.write()
         require(table.written, f"close {table.path} and run this again to write its last rows")
 
 
-def _take_rows(state: Resumable, tables: dict[str, Table]) -> None:
+def _take_rows(state: Resumable, tables: dict[str, Table]) -> bool:
+    """Move new rows to their files. Says whether there were any."""
+    found = any(state.rows.values())
     for name, rows in state.rows.items():
         for row in rows:
             tables[name].add(row)
         if rows:
             tables[name].write()
             rows.clear()
+    return found

@@ -14,7 +14,7 @@ class Table:
     def __init__(self, path: Path, text: str = "") -> None:
         header, *self._lines = text.splitlines() or [""]
         self._columns = header.split(",") if header else []
-        self.path, self.written, self._warned = path, not text, False
+        self.path, self.written, self._warned = path, False, False
 
     def add(self, row: Mapping[str, Any]) -> None:
         if new := [name for name in row if name not in self._columns]:
@@ -31,7 +31,10 @@ class Table:
         if self.written:
             return
         try:
-            write_text(self.path, self.text())
+            if self._lines:
+                write_text(self.path, self.text())
+            else:
+                self.path.unlink(missing_ok=True)
             self.written = True
         except PermissionError:  # as on Windows, while a spreadsheet has the file open
             if not self._warned:
