@@ -1,0 +1,122 @@
+"""How long a job will take, from a brief measurement of its parts on this machine."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from statistics import median
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import torch
+
+from full import loop, measure
+from full.config import Config
+from full.control import EPISODE_STEPS
+from full.resources import matmul_precision, require_fit
+from full.state import State, make_state
+from mvp.core.clock import Clock, Turn
+from mvp.core.diagnostics import diagnose
+from mvp.lab.machine import cores, tuned
+
+PROBE_STEPS = 200  # of an episode: long enough for a body to fall, as contacts slow the physics
+PROBE_DECISIONS, PROBE_UPDATES = 20, 3
+
+
+class Costs(NamedTuple):
+    """Seconds, for one seed."""
+
+    start: float  # loading simulators and making networks
+    decision: float
+    update: float
+    episode: float
+    row: float  # of train.csv, with the episode that it plays
+
+
+def seconds(config: Config, seeds: int, device: torch.device) -> float:
+    """For a whole stack, from its start."""
+    # A CPU core takes about as long for each seed of a stack as for one alone; a GPU does not.
+    probed = 1 if device.type == "cpu" else seeds
+    return seeds * total(config, _measure(_costing_the_same(config), probed, device))
+
+
+def elapsed(times: Sequence[float], workers: int, device: torch.device) -> float:
+    """For jobs taken in order, each by the first worker to be free."""
+    # Workers that share one GPU, or one core, are taken to gain nothing.
+    busy = [0.0] * (min(workers, cores()) if device.type == "cpu" else 1)
+    for job in times:
+        busy[busy.index(min(busy))] += job
+    return max(busy)
+
+
+def work(config: Config) -> float:
+    """A job's rough size without measuring, for a progress bar: an update costs ten steps."""
+    return config.steps + 10 * (config.prime_updates + config.later_updates)
+
+
+def total(config: Config, costs: Costs) -> float:
+    evaluations = 1 + -(-config.steps // config.eval_every)
+    priming_rows = -(-config.prime_updates // Clock(1, config).prime_interval)
+    rows = priming_rows + -(-config.steps // config.log_every)
+    return (
+        costs.start
+        + costs.decision * config.steps / config.action_repeat
+        + costs.update * (config.prime_updates + config.later_updates)
+        + costs.episode * evaluations * config.eval_episodes
+        + costs.row * rows
+    )
+
+
+def _costing_the_same(config: Config) -> Config:
+    """Drop what hardly changes the cost of a part, so that most arms share one measurement."""
+    names = (
+        *("ofn", "activation", "weight_decay", "cloning", "replay_ratio", "prime_optimiser"),
+        *("prime_updates", "warmup_steps", "reset_every_steps", "reset_every_updates"),
+        "reset_scope",
+    )
+    return replace(config, **{name: getattr(Config, name) for name in names})
+
+
+@cache
+def _measure(config: Config, seeds: int, device: torch.device) -> Costs:
+    own_limit = getattr(gym.registry.get(config.task), "max_episode_steps", None)
+    length = config.episode_steps or own_limit or EPISODE_STEPS
+    short = min(length, PROBE_STEPS)
+    # All of it is warm-up, and ends before any measurement is due, so each part is timed alone.
+    steps = (PROBE_DECISIONS + 1) * config.action_repeat
+    lengths: dict[str, Any] = dict.fromkeys(
+        ("steps", "warmup_steps", "eval_every", "log_every"), steps
+    )
+    probe = replace(config, episode_steps=short, eval_episodes=1, **lengths)
+    require_fit(probe, seeds, device)
+    with tuned(threads=1), matmul_precision(probe):
+        began = time.perf_counter()
+        state = make_state(probe, range(seeds), device)
+        start = time.perf_counter() - began
+        decision, update, episode, row = _time_parts(state)
+    whole = episode * length / short
+    return Costs(start / seeds, decision / seeds, update / seeds, whole, row - episode + whole)
+
+
+def _time_parts(state: State) -> tuple[float, float, float, float]:
+    """A decision and an update of the whole stack; an episode and a row of one seed."""
+    agent, runs = state.agent, tuple(range(len(state.agent.seeds)))
+    timed = partial(_timed, agent.device)
+    stages = loop.train(state)
+    episode = timed(lambda: next(stages), 1) / len(runs)  # the evaluation at step 0
+    decision = timed(lambda: next(stages), PROBE_DECISIONS)
+    turn = Turn(runs, PROBE_UPDATES, priming=False)
+    update = timed(lambda: loop.learn(state, turn), 3) / PROBE_UPDATES
+    values, loss = partial(measure.values, state), partial(measure.run_loss, state.config)
+    return decision, update, episode, timed(lambda: diagnose(agent, 0, values, loss), 1)
+
+
+def _timed(device: torch.device, work: Callable[[], object], repeats: int) -> float:
+    """The median, since a first call is slow."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        torch.zeros((), device=device).item()  # waits for a GPU to finish
+        times.append(time.perf_counter() - began)
+    return median(times)
