@@ -67,6 +67,7 @@ def log_scale(panel: Axes, linear_below: float | None = None) -> None:
         panel.set_yscale("symlog", linthresh=linear_below)
     elif any((np.asarray(line.get_ydata(), float) > 0).any() for line in panel.lines):
         panel.set_yscale("log", nonpositive="mask")
+    panel.autoscale(axis="y")  # the margins were worked out on the linear axis
 
 
 def legend(figure: Figure, axes: Sequence[Axes]) -> None:

@@ -1,0 +1,200 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from scipy import stats
+
+from mvp import plan, runner, sweep
+from mvp.config import Config
+from mvp.experiments import EXPERIMENTS
+from mvp.published import PUBLISHED, published_score
+
+SMALL = "--hidden 8 --episodes 30 --switch-at 20 --replay-ratio 1 --seeds 3 --workers 1"
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("mvp.lab.plots.save", lambda figure, path: path.write_bytes(b""))
+
+
+def run(out, flags=""):
+    sweep.main([*SMALL.split(), *flags.split(), "--out", str(out)])
+    return pd.read_csv(out / "scores.csv")
+
+
+def stored(out):
+    return {path: path.stat().st_mtime_ns for path in out.glob("store/*/seed-*.json")}
+
+
+def test_the_bare_command_is_the_table_of_the_post():
+    configs = sweep.overridden(EXPERIMENTS["table"].arms("source"), {})
+    assert {(c.hidden, c.replay_ratio, c.reset_every) for c in configs} == {
+        (hidden, ratio, every)
+        for hidden in [(256, 64), (64,)]
+        for ratio in (1, 4, 16)
+        for every in (0, 10, 50, 100, 500)
+    }
+    assert sum(published_score(config) is not None for config in configs) == 20
+    assert EXPERIMENTS["table"].seeds["source"] == 25
+
+
+def test_files_and_the_printed_interval(tmp_path, capsys):
+    out = tmp_path / "été 2"
+    scores = run(out, "--reset-every 0 5 --hidden 8,4 8 --first-seed 7")
+    assert list(scores)[:7] == "replay_ratio reset_every lr hidden head seed score".split()  # noqa: SIM905
+    assert set(scores["hidden"]) == {"8,4", "8"}
+    assert scores["seed"].tolist() == [7, 8, 9] * 4
+    printed = capsys.readouterr().out
+    for _, cell in scores.groupby(["hidden", "reset_every"])["score"]:
+        half = stats.t.ppf(0.975, 2) * stats.sem(cell)
+        assert f"{cell.mean():.3f} ± {half:.3f}" in printed
+    assert "published" not in printed
+    for name in ("first_move", "rewards", "heat_map", "network_sizes"):
+        assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    record = json.loads(next(iter(stored(out))).read_text())
+    assert record["format"] == 1
+    assert record["environment"]["libraries"]["torch"]
+
+
+def test_published_figures_stand_only_beside_the_posts_protocol(tmp_path, capsys, no_figures):
+    flags = "--hidden 256,64 --replay-ratio 1 --reset-every 0 --seeds 1"
+    sweep.main([*flags.split(), "--out", str(tmp_path)])
+    printed = capsys.readouterr().out
+    assert "(0.347)" in printed
+    assert "one seed, so no interval" in printed
+    assert published_score(Config(switch_at=200)) is None
+    assert published_score(Config(log_every=10)) == 0.347
+
+
+def test_finished_runs_are_reused_and_changed_ones_are_not(tmp_path, no_figures, monkeypatch):
+    first = run(tmp_path, "--reset-every 0")
+    before = stored(tmp_path)
+    wider = run(tmp_path, "--reset-every 0 5 --seeds 4")
+    assert before.items() < stored(tmp_path).items()
+    assert len(stored(tmp_path)) == len(wider) == 8
+    # scores.csv is the grid just asked for, and the rest stays in the store.
+    pd.testing.assert_frame_equal(run(tmp_path, "--reset-every 0"), first)
+    run(tmp_path, "--reset-every 0 --switch-at 21")
+    assert len(stored(tmp_path)) == 11
+    monkeypatch.setattr(runner, "LEARNING_CODE", runner.LEARNING_CODE[:-1])
+    run(tmp_path, "--reset-every 0")
+    assert len(stored(tmp_path)) == 14
+
+
+def test_a_damaged_stored_run_is_run_again(tmp_path, capsys, no_figures):
+    first = run(tmp_path, "--reset-every 0")
+    path = next(tmp_path.glob("store/*/seed-1.crossings.csv"))
+    path.write_text(path.read_text()[:200])
+    pd.testing.assert_frame_equal(run(tmp_path, "--reset-every 0"), first)
+    assert "running that seed again" in capsys.readouterr().err
+
+
+def test_workers_do_not_change_the_results(tmp_path, no_figures):
+    flags = "--reset-every 0 5 --lr 0.01 0.02"
+    run(tmp_path / "one", flags)
+    run(tmp_path / "two", f"{flags} --workers 2")
+    for name in ("scores.csv", "train.csv"):
+        assert (tmp_path / "one" / name).read_text() == (tmp_path / "two" / name).read_text()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+def test_an_interrupted_sweep_keeps_its_finished_runs(stop, tmp_path, no_figures):
+    flags = "--reset-every 0 --episodes 100 --lr " + " ".join(f"0.0{n}" for n in range(11, 19))
+    command = [sys.executable, "-m", "mvp.sweep", *SMALL.split(), *flags.split()]
+    process = subprocess.Popen([*command, "--workers", "2", "--out", tmp_path])
+    while len(stored(tmp_path)) < 3:
+        assert process.poll() is None
+        time.sleep(0.01)
+    workers = psutil.Process(process.pid).children()
+    process.send_signal(getattr(signal, stop))
+    assert process.wait() == (130 if stop == "SIGINT" else -9)
+    _, left = psutil.wait_procs(workers, timeout=5)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+    kept = stored(tmp_path)
+    assert 3 <= len(kept) < 24
+    assert len(run(tmp_path, flags)) == 24
+    assert kept.items() <= stored(tmp_path).items()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--replay-ratio 0", "--replay-ratio"),
+        ("--replay-ratio 1 nan", "--replay-ratio"),
+        ("--lr -0.1", "--lr"),
+        ("--lr", "--lr"),
+        ("--reset-every -1", "--reset-every"),
+        ("--reset-every 2.5", "--reset-every"),
+        ("--hidden 64,0", "--hidden"),
+        ("--hidden 64,,4", "--hidden"),
+        ("--head relu", "--head"),
+        ("--seeds 0", "--seeds"),
+        ("--seeds 90000", "limit is 100,000"),
+        ("--episodes 0", "--episodes"),
+        ("--episodes 1e6 --seeds 10000", "memory"),
+        ("--workers -1", "--workers"),
+        ("--maps SH/F", "ragged"),
+        ("--reset-scope actor", "no actor"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(flags, cause, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run(tmp_path / "out", flags)
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_with_other_results_is_left_alone(tmp_path, capsys):
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(SystemExit, match="2"):
+        run(tmp_path)
+    assert "scores.csv of unknown origin" in capsys.readouterr().err
+    assert (tmp_path / "scores.csv").read_text() == "mine"
+
+
+def test_a_schedule_that_never_fires_gets_a_warning(tmp_path, capsys, no_figures):
+    run(tmp_path, "--reset-every 30 31")
+    warnings = capsys.readouterr().err
+    assert "--reset-every 31 never fires" in warnings
+    assert "--reset-every 30" not in warnings
+
+
+def test_a_diverged_run_is_marked_and_kept(tmp_path, capsys, no_figures):
+    scores = run(tmp_path, "--reset-every 0 --head linear --optimiser sgd --lr 1e9 0.01")
+    assert scores.groupby("lr")["diverged"].sum().to_dict() == {0.01: 0, 1e9: 3}
+    assert "[3 diverged]" in capsys.readouterr().out
+
+
+def test_a_dry_run_lists_jobs_and_writes_nothing(tmp_path, capsys):
+    sweep.main([*SMALL.split(), "--lr", "0.1", "0.2", "--dry-run", "--out", str(tmp_path / "out")])
+    *jobs, total = capsys.readouterr().out.splitlines()
+    assert [job.split()[0] for job in jobs] == ["15", "15"]
+    assert all(word in total for word in ("2 jobs", "memory", "disk"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_every_run_is_in_exactly_one_stack():
+    configs = [arm.config for arm in EXPERIMENTS["table"].arms("source")]
+    stacks = plan.plan(configs, range(33))
+    runs = [run for stack in stacks for run in stack]
+    assert len(runs) == len(set(runs)) == 30 * 33
+    assert all(len({config.shape() for config, _ in stack}) == 1 for stack in stacks)
+
+
+@pytest.mark.slow
+def test_the_published_table_is_reproduced(tmp_path):
+    seeds = 25
+    results = runner.sweep(list(PUBLISHED), tmp_path, range(seeds))
+    ours = results.tables["scores"].groupby("arm")["score"]
+    error = np.abs(ours.mean() - list(PUBLISHED.values()))
+    allowed = np.maximum(0.02, 3 * ours.std() * np.sqrt(1 / seeds + 1 / 100))
+    print(f"{(error <= allowed).sum()} of 50 cells agree; mean absolute error {error.mean():.4f}")
+    assert (error <= allowed).sum() >= 47
+    assert error.mean() <= 0.025
