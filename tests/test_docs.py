@@ -1,0 +1,75 @@
+import importlib
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import full.config
+import full.sweep
+import full.train
+import mvp.config
+from mvp import prime, sampling, sweep
+from mvp.frequency import Replaying
+from mvp.settings import flag
+
+ROOT = Path(__file__).parent.parent
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
+BRIEF = {
+    "mvp.sweep": "--episodes 30 --workers 2",
+    "full.train": "--steps 400 --warmup-steps 80 --replay-ratio 4 --episode-steps 80 --seeds 2",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def test_the_page_shows_the_example_file():
+    assert blocks("extending.md", "python")[0] == (ROOT / "examples/ideas.py").read_text()
+
+
+@pytest.mark.parametrize("line", blocks("extending.md", "sh")[0].splitlines(), ids=BRIEF)
+def test_the_example_plugs_into_each_tier(line, tmp_path, monkeypatch):
+    _, _, command, *flags = shlex.split(line)
+    monkeypatch.chdir(ROOT)
+    importlib.import_module(command).main([*flags, *BRIEF[command].split(), "--out", str(tmp_path)])
+    rows = pd.read_csv(tmp_path / "train.csv")
+    assert rows["resets"].max() > 0
+    assert rows["target_gap"].notna().all()
+    assert "critic_weight_norm_3" in rows  # embed, block and head
+    assert "ideas.py:newer_half" in (tmp_path / "config.json").read_text()
+
+
+def test_the_example_script_runs_without_a_guard(tmp_path, monkeypatch):
+    (tmp_path / "script.py").write_text(blocks("extending.md", "python")[1])
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("runs/jitter/store/*/seed-*.json"))) == 3
+
+
+def test_every_flag_is_documented():
+    commands = [module.Command for module in (sweep, sampling, prime, full.train, full.sweep)]
+    groups = [mvp.config.Config, full.config.Config, Replaying, *commands]
+    names = {spec.name for group in groups for spec in fields(group)} - {"name"}
+    written = set(re.findall(r"--[a-z-]+", "".join(PAGES.values()).replace("--no-", "--")))
+    assert not set(map(flag, names)) - written
+
+
+def test_every_public_name_exists():
+    names = re.findall(r"`((?:mvp|full)(?:\.\w+)+)`", PAGES["api.md"])
+    assert len(names) > 15
+    for name in names:
+        module, _, attribute = name.rpartition(".")
+        assert hasattr(importlib.import_module(module), attribute), name
+
+
+def test_every_link_leads_to_a_file():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
+            assert (page.parent / target).exists(), (page.name, target)
