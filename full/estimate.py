@@ -58,6 +58,8 @@ def total(config: Config, costs: Costs) -> float:
     evaluations = 1 + -(-config.steps // config.eval_every)
     priming_rows = -(-config.prime_updates // Clock(1, config).prime_interval)
     rows = priming_rows + -(-config.steps // config.log_every)
+    if priming_rows and config.warmup_steps % config.log_every == 0:
+        rows -= 1  # the row at the end of warm-up is priming's last
     return (
         costs.start
         + costs.decision * config.steps / config.action_repeat

@@ -1,0 +1,271 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from full import estimate, plan, sweep, train
+from full.config import Config
+from full.experiments import EXPERIMENTS
+from full.published import read_curve, read_curves
+from full.results import gather, scores, summary
+from full.runner import Job
+from mvp.lab import plots
+from mvp.lab.experiment import Arm
+from mvp.lab.files import claim
+from mvp.settings import InputError
+
+CURVE = "step,reward,seed\n0,4.5,1\n16,7.5,1\n0,5.5,2\n16,9.5,2\n100000,800,2\n"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # A job's own figure takes longer than a tiny job does.
+    monkeypatch.setattr(Job, "draw", lambda job: (job.folder / "training.png").touch())
+
+
+def run(words):
+    name, *flags = words.split()
+    sweep.main([name, "--size", "tiny", "--workers", "1", "--seeds", "1", *flags])
+
+
+def refused(words, capsys, code=2):
+    with pytest.raises(SystemExit) as stop:
+        run(words)
+    assert stop.value.code == code
+    return capsys.readouterr().err
+
+
+def planned(name, size="tiny", **given):
+    return plan.make_plan(EXPERIMENTS[name].arms(size), given, range(2), Path("out"))
+
+
+def test_list_and_help_need_no_simulator():
+    code = (
+        "import sys; sys.modules['dm_control'] = sys.modules['mujoco'] = None\n"
+        "from full.sweep import main; main(['--list']); main(['--help'])"
+    )
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, check=True)
+    shown = done.stdout.decode(errors="replace")
+    assert [line.split()[0] for line in shown.splitlines()[: len(EXPERIMENTS)]] == [*EXPERIMENTS]
+    assert "python -m full.sweep dmc15 --dry-run" in shown and "--replay-ratio" in shown
+
+
+def test_jobs_are_train_folders_and_the_same_command_resumes(capsys):
+    words = "divergence --task Cartpole_Swingup --seeds 2 --first-seed 3 --lr 0.001"
+    folder = Path("runs/divergence/tiny/sac_ratio=2_lr=0.001/cartpole-swingup/seeds-3-4")
+    run(f"{words} --steps 16")
+    run(words)
+    assert f"Resuming {folder}" in capsys.readouterr().out
+    run(words)
+    assert f"{folder} is complete" in capsys.readouterr().out
+
+    settings = json.loads((folder / "config.json").read_text())["settings"]
+    assert (settings["lr"], settings["steps"], settings["ofn"]) == (0.001, 32, False)
+    flags = (
+        "--preset high-utd --no-ofn --utd 2 --steps 32 --warmup-steps 8 --episode-steps 8 "
+        "--hidden 16,16 --batch-size 16 --eval-every 8 --eval-episodes 1 --log-every 8 --out alone"
+    )
+    train.main([*words.split()[1:], *flags.split()])
+    assert (folder / "eval.csv").read_text() == Path("alone/eval.csv").read_text()
+    final = pd.read_csv(folder / "eval.csv").tail(2)
+    written = pd.read_csv("runs/divergence/tiny/scores.csv")
+    assert written[["seed", "return"]].values.tolist() == final[["seed", "return"]].values.tolist()
+
+
+def test_workers_and_stacks_change_no_result(monkeypatch):
+    run("divergence --seeds 2 --out stacked")
+    monkeypatch.setattr(plan, "STACK_BYTES", 1)
+    run("divergence --seeds 2 --workers 2 --out apart")
+    assert sorted(path.name for path in Path("apart").glob("*/*/*")) == ["seeds-0-0", "seeds-1-1"]
+    stacked, apart = (pd.read_csv(f"{out}/scores.csv") for out in ("stacked", "apart"))
+    pd.testing.assert_frame_equal(stacked, apart, rtol=1e-3)
+
+
+def test_a_failed_job_is_named_and_no_figure_hides_it(capsys):
+    Path("mine.py").write_text(
+        "def fussy(run, batch):\n"
+        "    assert len(run.networks['critic']) == 2, 'one is too few'\n"
+        "    return {}\n"
+    )
+    words = "single-critic --task pendulum-swingup Pendulum-v1 --diagnostics mine.py:fussy --out o"
+    message = refused(words, capsys, code=1)
+    assert f"{Path('o/ofn_ratio=2_critics=1/pendulum-swingup/seeds-0-0')} failed" in message
+    assert "one is too few" in message and "2 of 6 jobs failed" in message
+    assert len(pd.read_csv("o/scores.csv")) == 4 and not list(Path("o").glob("*.png"))
+
+
+def test_jobs_after_a_refused_one_still_run(capsys):
+    with claim(Path("o/sac_ratio=1_warmup-steps=8/quadruped-run/seeds-0-0"), "full.train", []):
+        assert "another process is using" in refused("heavy-priming --out o", capsys)
+    assert len(pd.read_csv("o/scores.csv")) == 1
+    run("heavy-priming --out o")
+    assert len(pd.read_csv("o/scores.csv")) == 2
+    assert "holds a different run" in refused("divergence --out o", capsys)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("primng", "the nearest are priming"),
+        ("dog --executor slurm", "--executor must be local"),
+        ("dog --task dog-rnu", "dog-run"),
+        ("dog --task", "--task needs"),
+        ("dog --seeds 0", "--seeds"),
+        ("dog --lr -1", "--lr"),
+        ("dmc15 --seeds 100000", "2,000,000 runs"),
+        ("divergence --steps 1e11 --capacity 1e11", "of memory"),
+        ("divergence --tdmpc2 nowhere", "not a folder"),
+        ("divergence --tdmpc2 .", "none of humanoid-run.csv"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(words, cause, capsys):
+    assert cause in refused(words, capsys)
+    assert not Path("runs").exists()
+
+
+def test_a_full_disk_is_refused_before_any_work(capsys, monkeypatch):
+    nearly_full = shutil.disk_usage(".")._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: nearly_full)
+    assert "of disk" in refused("divergence", capsys)
+    assert not Path("runs").exists()
+
+
+def test_an_override_that_picks_out_arms_keeps_their_names_and_folders():
+    whole, part = planned("dmc15"), planned("dmc15", replay_ratio=2)
+    assert part.arms == whole.arms[10:] and part.jobs == whole.jobs[10:]
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "labels"),
+    [
+        ("single-critic", {"critics": 2}, ["SAC + resets", "OFN"]),
+        ("dmc15", {"replay_ratio": 2, "reset_every_updates": 0}, ["SAC", "OFN"]),
+        ("resets", {"replay_ratio": 1, "steps": 99}, ["SAC", "SAC + resets"]),
+        ("priming-optimisers", {"prime_updates": 0}, ["sac ratio=1"]),
+        ("priming-rank", {"ofn": True}, ["ofn ratio=1 prime-updates=6"]),
+        ("priming", {"prime_updates": 3, "activation": "relu"}, ["sac ratio=1 prime-updates=3"]),
+        (
+            "resets",
+            {"replay_ratio": 1, "reset_scope": "actor"},
+            ["SAC", "sac ratio=1 reset-every-steps=16 reset-scope=actor"],
+        ),
+    ],
+)
+def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
+    arms, jobs = planned(name, task=["pendulum-swingup"], **given)
+    assert [label for label, _ in arms] == labels
+    assert len({job.folder for job in jobs}) == len(labels)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_job_has_its_own_folder(name):
+    arms, jobs = planned(name, "source")
+    assert arms == EXPERIMENTS[name].arms("source")
+    assert len({job.folder for job in jobs}) == len(jobs) == len(arms)
+
+
+def test_stacks_are_even_and_do_not_depend_on_length():
+    dog = Config(task="dog-run")  # a full buffer takes 1.94 GB, so six seeds are too many
+    assert plan.stacks(dog, range(5)) == [range(5)]
+    assert plan.stacks(dog, range(3, 14)) == [range(3, 6), range(6, 10), range(10, 14)]
+    assert plan.stacks(replace(dog, steps=10), range(3, 14)) == plan.stacks(dog, range(3, 14))
+
+
+def test_dry_run_lists_jobs_warns_and_writes_nothing(capsys):
+    run("resets --dry-run --steps 16 --utd 1")
+    out, err = capsys.readouterr()
+    jobs = re.findall(r"^ +[\d.]+ (?:s|min) +[\d.]+ GB +[\d.]+ GB  (\S+)$", out, re.MULTILINE)
+    assert [Path(job).parts[3] for job in jobs] == [
+        "sac_ratio=1",
+        "sac_ratio=1_reset-every-steps=16",
+    ]
+    assert "identical; those run once" in out and "never fires" in err
+    assert not list(Path().iterdir())
+
+
+def test_the_estimate_counts_what_a_run_does():
+    run("priming-rank --action-repeat 2 --utd 2 --steps 36 --eval-episodes 3 --out o")
+    (folder,) = Path("o").glob("*/*/*")
+    evaluations, rows = pd.read_csv(folder / "eval.csv"), pd.read_csv(folder / "train.csv")
+    changes = {"action_repeat": 2, "replay_ratio": 2, "steps": 36, "eval_episodes": 3}
+    config = replace(EXPERIMENTS["priming-rank"].arms("tiny")[0].config, **changes)
+    free = estimate.Costs(0, 0, 0, 0, 0)
+    counted = {part: estimate.total(config, free._replace(**{part: 1})) for part in free._fields}
+    assert counted == {
+        "start": 1,
+        "decision": 18,
+        "update": evaluations["updates"].max(),
+        "episode": 3 * len(evaluations),
+        "row": len(rows),
+    }
+
+
+def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
+    head = "seed,env_step,updates,return,q_mean,resets,diverged\n"
+    for name in ("eval.csv", "train.csv"):
+        Path(name).write_text(
+            head + "0,8,4,1,5,0,0\n1,9,4,1,6,0,0\n0,16,8,2,7,0,0\n1,16,8,0,,0,1\n"
+        )
+    jobs = [Job(Config(), (0, 1), tmp_path, "mine")]
+    results = gather([Arm("mine", Config())], jobs)
+    assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
+    line = summary(scores(results, jobs)).splitlines()[1]
+    assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1"]
+
+
+def test_published_curves_are_drawn_as_far_as_the_runs_go(monkeypatch):
+    Path("dog-stand.csv").write_text(CURVE)
+    figures = []
+    monkeypatch.setattr(plots, "save", lambda figure, path: figures.append(figure))
+    run("dog --tdmpc2 . --ofn --reset-every-updates 0 --utd 1")
+    lines = {line.get_label(): line for line in figures[0].axes[0].lines}
+    assert [*lines] == ["OFN, ratio 1", "TD-MPC2 (published)"]
+    assert lines["TD-MPC2 (published)"].get_xydata().tolist() == [[0, 5], [16, 8.5]]
+
+
+def test_a_task_without_a_published_file_is_named(capsys):
+    Path("dog-run.csv").write_text(CURVE)
+    assert set(read_curves(Path(), ["dog-walk", "dog-run"])["task"]) == {"dog-run"}
+    assert "dog-walk.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CURVE.replace("\n", "\r\n"),
+        CURVE.replace(",", ";"),
+        CURVE.replace(",", "\t"),
+        CURVE.replace("step,reward", "Step,REWARD "),
+        CURVE.replace("0,5.5", ",,\n\n0,5.5") + ",,\n",
+    ],
+)
+def test_a_file_saved_again_reads_the_same(text):
+    Path("saved.csv").write_bytes(text.encode())
+    rows = read_curve(Path("saved.csv"))[["env_step", "return", "seed"]].values.tolist()
+    assert rows == [[0, 4.5, 1], [16, 7.5, 1], [0, 5.5, 2], [16, 9.5, 2], [100_000, 800, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CURVE.replace(",", ";").replace(".", ","), "line 2: reward is '4,5'"),
+        (CURVE.replace("100000", "100.000"), "line 6: step is '100.000'"),
+        (CURVE.replace("7.5", ""), "line 3: reward is ''"),
+        (CURVE + "16,1,1\n", "line 7: this seed and step came before"),
+        ("Results\n" + CURVE, "first line"),
+        ("step,reward,seed\n", "no rows"),
+        ("", "first line"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(text, cause):
+    Path("saved.csv").write_text(text)
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read_curve(Path("saved.csv"))
