@@ -69,7 +69,7 @@ def make_env(task: str, episode_steps: int = 0) -> gym.Env[Any, Any]:
         return gym.wrappers.TimeLimit(ControlTask(task), episode_steps or EPISODE_STEPS)
     try:
         env = gym.make(task, max_episode_steps=episode_steps or None)
-    except (gym.error.Error, ImportError) as error:
+    except (gym.error.Error, ImportError, ValueError) as error:
         raise InputError(f"--task {task}: {error}") from error
     for name, space in [("observations", env.observation_space), ("actions", env.action_space)]:
         require(isinstance(space, gym.spaces.Box), f"--task {task} has {space} {name}, not a Box")

@@ -19,6 +19,7 @@ def train(state: State) -> Iterator[None]:
     """Act, store, intervene, update × ratio, measure; until every run has finished."""
     agent = state.agent
     measure(state)
+    yield
     while state.has_time_left().any() or agent.owed().any():
         ready = np.flatnonzero(state.has_time_left() & (agent.owed() == 0))
         if len(ready):

@@ -31,6 +31,7 @@ class Needs(NamedTuple):
 
 
 def choose_device(name: str) -> torch.device:
+    require(name in DEVICES, f"--device must be {' or '.join(DEVICES)}, not {name!r}")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
         name = next((kind for kind, found in present.items() if found), "cpu")

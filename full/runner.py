@@ -1,7 +1,7 @@
 """A SAC run in a folder: started, resumed, extended, or found complete."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,12 @@ from mvp.lab.drive import drive
 from mvp.lab.files import claim, refuse_changes, write_json
 from mvp.lab.identity import code_hash, describe, environment
 from mvp.lab.launch import launch
-from mvp.settings import require
+from mvp.settings import InputError, require
 
 COMMAND = "full.train"
 CHECKPOINT_EVERY = 20_000
+RESULTS = ("eval.csv", "train.csv", "training.png")
+COUNTERS = dict.fromkeys(("seed", "env_step", "updates", "diverged"), "int64")
 LEARNING_CODE = (
     "mvp.core",
     *("full.control", "full.simulator", "full.networks", "full.sac", "full.state", "full.loop"),
@@ -44,9 +46,9 @@ class Job:
 
     def __call__(self) -> Generator[float, None, None]:
         config, device = self.config, choose_device(self.device)
-        with claim(self.folder, COMMAND, ["eval.csv", "train.csv", "checkpoint"]) as stored:
+        with claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]) as stored:
             code = code_hash(LEARNING_CODE, config)
-            if stored and self._is_complete(stored, code):
+            if stored and self._is_complete(stored, code) and not self._can_restore_results():
                 say(f"{self.folder} is complete.")
                 return
             require_fit(config, len(self.seeds), device)
@@ -55,7 +57,7 @@ class Job:
             if not stored:
                 write_json(self.folder / "config.json", record)
 
-            def resumed() -> Any:
+            def resumed() -> Iterator[None]:
                 # Only now is it known that the checkpoint loads, and that the run goes on.
                 write_json(self.folder / "config.json", record)
                 return loop.train(state)
@@ -67,13 +69,23 @@ class Job:
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of eval.csv or train.csv so far."""
-        return pd.read_csv(self.folder / f"{name}.csv")
+        path = self.folder / f"{name}.csv"
+        try:
+            return pd.read_csv(path).astype(COUNTERS)
+        except (KeyError, ValueError) as error:
+            advice = "delete it, and the same command writes it again from the checkpoint"
+            raise InputError(f"{path} has been changed; {advice}") from error
 
     def draw(self) -> None:
         if (self.folder / "train.csv").exists():
             title = f"{self.config.task}: {self.label}"
             figure = training_figure(self.table("eval"), self.table("train"), title)
             plots.save(figure, self.folder / "training.png")
+
+    def _can_restore_results(self) -> bool:
+        """Whether a result file has been deleted, and the checkpoint is there to give it back."""
+        missing = not all((self.folder / name).exists() for name in RESULTS)
+        return missing and Checkpoints(self.folder / "checkpoint").exist()
 
     def _identity(self) -> dict[str, Any]:
         return {"label": self.label, "seeds": list(self.seeds)}
@@ -119,6 +131,7 @@ class Job:
 def warnings_for(config: Config) -> list[str]:
     """Settings that are valid, but probably not what was meant."""
     found = idle_schedules(config, config.steps, config.later_updates)
+    found += _too_late(config)
     if config.intervention != "reset" and not config.has_schedule:
         found.append("--intervention never fires without --reset-every-steps or -updates")
     if config.steps < config.warmup_steps + (not config.prime_updates):
@@ -126,6 +139,20 @@ def warnings_for(config: Config) -> list[str]:
     if not config.prime_updates and (config.cloning or config.prime_optimiser != "same"):
         found.append("--cloning and --prime-optimiser do nothing without --prime-updates")
     return found
+
+
+def _too_late(config: Config) -> list[str]:
+    """A reset comes in the decision after it falls due, and none comes after the last."""
+    steps = (config.steps - 1) // config.action_repeat * config.action_repeat
+    updates = replace(config, steps=max(steps, 1)).later_updates
+    return [
+        f"--reset-every-{unit} {every:,} never fires: it falls due in the run's last decision"
+        for unit, every, before_last, total in [
+            ("steps", config.reset_every_steps, steps, config.steps),
+            ("updates", config.reset_every_updates, updates, config.later_updates),
+        ]
+        if before_last < every < total
+    ]
 
 
 def train(
@@ -138,10 +165,12 @@ def train(
 ) -> Job:
     """Train these seeds as one stack in the folder `out`, carrying on from whatever is there."""
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
+    require(all(s == int(s) >= 0 for s in seeds), "seeds must be whole numbers, from 0 up")
+    require(checkpoint_every >= 1, f"--checkpoint-every must be at least 1, not {checkpoint_every}")
     for message in warnings_for(config):
         warn(message)
     label = label or method_label(config)
-    job = Job(config, tuple(seeds), Path(out), label, device, checkpoint_every)
+    job = Job(config, tuple(map(int, seeds)), Path(out), label, device, checkpoint_every)
     for error in launch([job], config.task, threads=None).values():
         raise error
     return job

@@ -83,6 +83,8 @@ class State:
             self.agent.load_state_dict(state["agent"])
         except ValueError as error:
             raise InputError(f"the checkpoint does not fit these networks: {error}") from error
+        except KeyError as error:
+            raise InputError(f"the checkpoint has no {error}, which this code needs") from error
         self.timetable.due[:] = state["due"]
         for name, cadence in self.cadences.items():
             cadence.latest[:] = state["cadences"][name]

@@ -1,0 +1,367 @@
+"""The contracts of `python -m full.train`."""
+
+import shutil
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from full import control, loop, resources, runner
+from full.config import PRESETS, Config
+from full.state import make_state
+from full.train import main
+from mvp.lab.files import claim
+from mvp.settings import InputError
+from tests.full import tiny
+from tests.full.tiny import record, refusal, run, table
+
+DRAW = runner.Job.draw
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch, tmp_path):
+    tiny.skip_figure(monkeypatch)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def moments(out, name):
+    return list(table(out, name)[["env_step", "updates"]].itertuples(index=False, name=None))
+
+
+def test_the_command_under_a_path_with_spaces_and_accents(tmp_path):
+    home = tmp_path / "mes expériences [1]"
+    home.mkdir()
+    command = [sys.executable, "-m", "full.train", *tiny.flags("été 1", seeds=2, first_seed=5)]
+    done = subprocess.run(
+        command, cwd=home, env=tiny.environment(), capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == 0, done.stderr
+    assert [line.split()[0] for line in done.stdout.splitlines()[:5]] == [
+        *("Device", "Method", "Length", "Settings", "Memory")
+    ]
+    assert "--preset quick" in done.stdout
+    assert "seed 6: return" in done.stdout
+    assert "Files are in été 1" in done.stdout
+    assert "warning" not in done.stderr.lower()
+
+    out = home / "été 1"
+    assert list(home.iterdir()) == [out]
+    evaluations, rows = table(out, "eval"), table(out, "train")
+    assert list(evaluations)[:4] == ["seed", "env_step", "updates", "return"]
+    assert list(rows)[:4] == ["seed", "env_step", "updates", "q_mean"]
+    assert "critic_loss" in rows
+    assert np.isfinite(rows).all(axis=None)
+    assert set(evaluations["seed"]) == set(rows["seed"]) == {5, 6}
+    assert (out / "training.png").read_bytes().startswith(b"\x89PNG")
+    (machine,) = record(out)["environments"]
+    assert (machine["device"], machine["precision"]) == ("cpu", "float32")
+    assert {"torch", "mujoco", "dm_control"} <= machine["libraries"].keys()
+    assert tiny.saved_agent(run(out, seeds=2, first_seed=5, steps=62))["counters"]["steps"][0] == 62
+
+
+def test_help_has_examples_and_says_what_a_step_is(capsys):
+    with pytest.raises(SystemExit) as exit:
+        main(["--help"])
+    text = capsys.readouterr().out
+    assert exit.value.code == 0
+    assert all(words in text for words in ("Examples", "simulator steps", "--utd", "--no-ofn"))
+
+
+def test_the_bare_defaults_and_no_preset_changes_ofn():
+    bare = PRESETS["default"]
+    assert (bare.task, bare.replay_ratio, bare.action_repeat) == ("dog-stand", 1, 2)
+    assert bare.steps == 1_000_000
+    assert all(preset.ofn for preset in PRESETS.values())
+
+
+# Counting
+
+
+@pytest.mark.parametrize(("ratio", "priming"), [("0.29", 0), ("1.5", 7), ("40", 3)])
+def test_updates_are_priming_plus_the_floor_of_decisions_times_ratio(out, ratio, priming):
+    decisions = 100 if ratio == "0.29" else 5  # 100 × 0.29 is 28.999... in floating point
+    steps = 20 + 2 * decisions
+    run(out, replay_ratio=ratio, prime_updates=priming, steps=steps, eval_every=6, log_every=999)
+    seen = moments(out, "eval")
+    assert [step for step, _ in seen] == [*range(0, steps, 6), steps]
+    for step, updates in seen:
+        assert updates == (priming + (step - 20) // 2 * Fraction(ratio) // 1 if step >= 20 else 0)
+    assert tiny.saved_agent(out)["learners"]["critic"]["optimiser"]["steps"] == seen[-1][1]
+
+
+def test_evaluation_comes_at_the_first_decision_past_each_multiple(out):
+    # Decisions end at steps 4 8 10, 14 18 20, 24 28 30, 34. Warm-up ends at 14.
+    run(out, action_repeat=4, episode_steps=10, warmup_steps=11, steps=33, eval_every=7)
+    assert moments(out, "eval") == [(0, 0), (8, 0), (14, 0), (24, 3), (28, 4), (34, 6)]
+    assert moments(out, "train") == [(20, 2), (34, 6)]
+
+
+def test_a_decision_that_passes_two_multiples_is_evaluated_once(out):
+    run(out, action_repeat=7, steps=14, warmup_steps=0, eval_every=3, log_every=3)
+    assert moments(out, "eval") == [(0, 0), (7, 1), (14, 2)]
+    assert moments(out, "train") == [(7, 1), (14, 2)]
+
+
+def test_priming_has_rows_during_it_and_at_its_end(out):
+    run(out, prime_updates=41, steps=24)
+    assert moments(out, "train") == [*((20, n) for n in range(2, 41, 2)), (20, 41), (24, 43)]
+    assert moments(out, "eval") == [(0, 0), (20, 41), (24, 43)]
+
+
+def test_return_is_the_mean_over_episodes(out, monkeypatch):
+    step, rewards = control.ControlTask.step, []
+
+    def watched(env, action):
+        result = step(env, action)
+        rewards.append(result[1])
+        return result
+
+    monkeypatch.setattr(control.ControlTask, "step", watched)
+    run(out, eval_episodes=3, steps=2)
+    assert table(out, "eval")["return"][0] == pytest.approx(sum(rewards[: 3 * 14]) / 3)
+
+
+@pytest.mark.parametrize("schedule", [{"reset_every_steps": 40}, {"reset_every_updates": 10}])
+def test_measuring_comes_before_a_reset(tmp_path, schedule):
+    without = run(tmp_path / "without", prime_updates=4)
+    reset = run(tmp_path / "reset", prime_updates=4, **schedule)
+    for name in ("eval", "train"):
+        a, b = (table(folder, name) for folder in (without, reset))
+        assert a[a.env_step <= 40].equals(b[b.env_step <= 40])
+        assert a["return"].iloc[-1] != b["return"].iloc[-1]
+    assert table(reset, "train")["resets"].iloc[-1] == 1
+    # It came before the updates of the decision after step 40, and ten decisions follow that step.
+    assert tiny.saved_agent(reset)["learners"]["critic"]["optimiser"]["steps"] == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "every", "fires"),
+    [
+        ("steps", 58, True),
+        ("steps", 59, False),
+        ("steps", 60, False),
+        ("updates", 38, True),
+        ("updates", 39, False),
+        ("updates", 2_560_000, False),
+    ],
+)
+def test_a_schedule_gets_a_warning_exactly_if_it_never_fires(out, capsys, name, every, fires):
+    run(out, replay_ratio=2, **{f"reset_every_{name}": every})
+    assert table(out, "train")["resets"].iloc[-1] == fires
+    assert (f"--reset-every-{name} {every:,} never fires" in capsys.readouterr().err) != fires
+
+
+def test_measuring_and_saving_more_often_leave_training_unchanged(tmp_path):
+    shared = {"dropout": 0.1, "prime_updates": 3, "reset_every_updates": 12, "seeds": 2}
+    seldom = run(tmp_path / "seldom", eval_every=999, log_every=999, **shared)
+    often = run(
+        tmp_path / "often", eval_every=4, eval_episodes=2, log_every=6, checkpoint_every=3, **shared
+    )
+    assert tiny.plain(tiny.saved_agent(often)) == tiny.plain(tiny.saved_agent(seldom))
+    assert tiny.texts(often)[1].splitlines()[-2:] == tiny.texts(seldom)[1].splitlines()[-2:]
+
+
+def test_a_gymnasium_task_trains(out):
+    run(out, task="Pendulum-v1")
+    assert moments(out, "eval") == [(0, 0), (20, 0), (40, 10), (60, 20)]
+    assert table(out, "eval")["return"].between(-14 * 16.3, 0).all()  # its worst reward is −16.3
+
+
+# Flags
+
+
+def test_flags_override_the_preset_even_with_a_bare_default(out):
+    run(out, "--preset", "priming", "--utd", "0.5", prime_updates=0, init_gain=2**0.5, steps="3e1")
+    settings = record(out)["settings"]
+    assert (settings["prime_updates"], settings["init_gain"]) == (0, Config().init_gain)
+    assert (settings["replay_ratio"], settings["steps"]) == (0.5, 30)
+    assert (settings["action_repeat"], settings["initial_temperature"]) == (1, 0.1)
+
+
+def test_the_default_label_and_folder():
+    main(["--preset", "quick", "--steps", "1_6", "--eval-episodes", "1", "--no-ofn", "--utd=2"])
+    out = Path("runs/quick/sac_ratio=2/cartpole-swingup/seeds-0-0")
+    assert record(out)["label"] == "sac ratio=2"
+
+
+def test_a_label_names_the_departures_unless_one_is_given(tmp_path):
+    label = record(run(tmp_path / "a", steps=2, tau=0.5))["label"]
+    assert label.startswith("ofn ratio=1 ")
+    assert "tau=0.5" in label.split()
+    assert record(run(tmp_path / "b", steps=2, label="é <$1>"))["label"] == "é <$1>"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("--steps 0", "--steps 1.5", "--replay-ratio nan", "--lr -1", "--lr inf", "--tau 2"),
+        *("--hidden 16,0", "--hidden 16,", "--batch-size 0", "--seeds 0", "--first-seed -1"),
+        *("--eval-every 0", "--eval-episodes 0", "--checkpoint-every 0", "--action-repeat 0"),
+        *("--warmup-steps -1", "--label ", "--task ", "--task dog-rum", "--task CartPole-v1"),
+        *("--preset fast", "--device tpu", "--precision fp8", "--reset-scope some", "--stepz 3"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work_and_named(out, capsys, words):
+    assert words.split(" ")[0] in refusal(capsys, out, *words.split(" "))
+    assert not out.exists()
+
+
+def test_a_device_that_is_absent(out, capsys, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "--device cuda: PyTorch finds none" in refusal(capsys, out, device="cuda")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"seeds": []}, {"seeds": [1, 1]}, {"seeds": [-1]}, {"checkpoint_every": 0}, {"device": "tpu"}],
+)
+def test_bad_input_from_python(out, bad):
+    with pytest.raises(InputError, match=next(iter(bad)).replace("_", "-")):
+        runner.train(tiny.config(), out, **bad)
+    assert not out.exists()
+
+
+def test_seeds_may_come_from_numpy(out):
+    runner.train(tiny.config(steps=2), out, np.arange(2), device="cpu")
+    assert record(out)["seeds"] == [0, 1]
+
+
+def test_what_cannot_fit_is_refused_with_the_figure_and_a_way_out(out, capsys):
+    message = refusal(capsys, out, steps="1e12", capacity="1e11", seeds=10)
+    assert "GB of memory" in message
+    assert "fewer --seeds" in message
+    assert not out.exists()
+
+
+def test_the_estimate_of_memory_matches_what_is_allocated():
+    config = tiny.config(critics=3)
+    state = make_state(config, [0, 1])
+    assert resources.needs(config, 2).replay == sum(x.nbytes for x in state.replay._data)
+    sizes = tuple(learner.network.weights.shape[1] for learner in state.learners[:2])
+    assert resources.parameter_counts(config) == sizes
+
+
+# Folders
+
+
+def test_a_complete_run_is_reported_and_left_alone(out, capsys):
+    before = tiny.files(run(out))
+    run(out, checkpoint_every=7)
+    assert "is complete" in capsys.readouterr().out
+    assert tiny.files(out) == before
+
+
+@pytest.mark.parametrize("sampler", ["uniform", "prioritised"])
+def test_more_steps_extend_a_run_as_if_it_had_never_ended(tmp_path, sampler):
+    shared = {"sampler": sampler, "reset_every_steps": 40}
+    whole = run(tmp_path / "whole", steps=100, **shared)
+    run(tmp_path / "parts", steps=40, **shared)
+    parts = run(tmp_path / "parts", steps=100, **shared)
+    assert tiny.texts(parts) == tiny.texts(whole)
+    assert record(parts) == record(whole)
+
+
+def test_any_other_change_is_refused_and_named(out, capsys):
+    before = tiny.files(run(out, label="mine"))
+    for change, words in [
+        ({"lr": 0.01}, "--lr was 0.0003, now 0.01"),
+        ({"ofn": False}, "--ofn was true, now false"),
+        ({"task": "Pendulum-v1"}, "--task was"),
+        ({"seeds": 2}, "--seeds was [0], now [0, 1]"),
+        ({"label": "yours"}, "--label was"),
+        ({"steps": 40}, "--steps 40 is too few"),
+    ]:
+        assert words in refusal(capsys, out, **{"label": "mine"} | change)
+    assert tiny.files(out) == before
+
+
+def test_changed_code_never_passes_for_complete_but_may_go_on(out, capsys, monkeypatch):
+    (old,) = record(run(out))["code"]
+    monkeypatch.setattr(runner, "LEARNING_CODE", runner.LEARNING_CODE[1:])
+    assert "learning code that has changed" in refusal(capsys, out)
+    run(out, steps=70)
+    assert "warning: the learning code has changed" in capsys.readouterr().err
+    assert record(out)["code"][0] == old != record(out)["code"][1]
+
+
+def test_an_edited_plugin_counts_as_changed_code(out, tmp_path, capsys):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text("def size(run, batch):\n    return {'size': len(run.replay)}\n")
+    run(out, diagnostics="mine.py:size")
+    assert table(out, "train")["size"].tolist() == [10, 20, 30]
+    plugin.write_text("def size(run, batch):\n    return {'size': 0}\n")
+    assert "has changed" in refusal(capsys, out, diagnostics="mine.py:size")
+
+
+@pytest.mark.parametrize("name", ["eval.csv", "training.png", "config.json"])
+def test_someone_elses_files_are_not_overwritten(out, capsys, name):
+    out.mkdir()
+    (out / name).write_text("{}")
+    assert name in refusal(capsys, out)
+    assert tiny.files(out) == {out / name: b"{}"}
+
+
+def test_a_folder_in_use_is_refused(out, capsys):
+    with claim(out, "full.train", []):
+        assert "another process is using" in refusal(capsys, out)
+
+
+def test_a_spoiled_or_deleted_csv_comes_back_from_the_checkpoint(out, capsys):
+    before = tiny.texts(run(out))
+    (out / "eval.csv").write_text(before[0].replace(",", ";"))
+    assert "eval.csv has been changed; delete it" in refusal(capsys, out)
+    (out / "eval.csv").unlink()
+    assert tiny.texts(run(out)) == before
+
+
+def test_a_run_without_its_checkpoint_is_complete_but_cannot_be_extended(out, capsys):
+    shutil.rmtree(run(out) / "checkpoint")
+    run(out)
+    assert "is complete" in capsys.readouterr().out
+    assert "no checkpoint left" in refusal(capsys, out, steps=80)
+
+
+# Divergence
+
+
+@pytest.fixture
+def controls(monkeypatch):
+    """Every action that reaches MuJoCo."""
+    step, seen = control.ControlTask.step, []
+    monkeypatch.setattr(control.ControlTask, "step", lambda e, a: seen.append(a) or step(e, a))
+    return seen
+
+
+@pytest.mark.parametrize("sampler", ["uniform", "prioritised"])
+def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, controls, sampler):
+    monkeypatch.setattr(runner.Job, "draw", DRAW)
+    run(out, ofn=False, optimiser="sgd", lr=1e6, sampler=sampler)
+    assert table(out, "eval")["diverged"].tolist() == [0, 0, 1, 1]
+    assert table(out, "train")["diverged"].tolist() == [0, 1, 1]
+    assert np.isnan(table(out, "train")["q_mean"].iloc[-1])
+    assert "(diverged)" in capsys.readouterr().out
+    assert len(controls) > 60
+    assert np.isfinite(controls).all()
+    assert (out / "training.png").stat().st_size > 0
+
+
+def test_a_run_gone_nan_leaves_its_neighbour_unchanged(controls):
+    sound, mixed = (make_state(tiny.config(), [0, 1]) for _ in range(2))
+    mixed.learners.critic.network.weights[0] = torch.nan
+    for state in (sound, mixed):
+        list(loop.train(state))
+    assert mixed.agent.clock.diverged.tolist() == [True, False]
+    assert np.isfinite(controls).all()
+    for name in ("eval", "train"):
+        a, b = (pd.DataFrame(state.rows[name]).query("seed == 1") for state in (sound, mixed))
+        assert a.equals(b)
