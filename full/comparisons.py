@@ -179,6 +179,7 @@ def _weight_norms(view: View) -> Figure:
     tasks = view.by("task")
     title = f"{view.title()}\nBars: median of the seeds; dots: seeds"
     figure, axes = plots.panels(len(tasks), title=title)
+    figure.set_size_inches(figure.get_size_inches() + np.array([1.5, 0.8]))  # for the long labels
     for panel, (task, own) in zip(axes, tasks.items(), strict=True):
         width = 0.8 / len(own.arms)
         for place, arm in enumerate(own.arms):
