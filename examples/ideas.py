@@ -27,7 +27,7 @@ def jitter(run: Run) -> None:
     """An intervention: add noise to every weight, and restart the optimisers."""
     for name, network in run.networks.items():
         for weights in network.parameters():
-            weights += 0.05 * torch.randn_like(weights)
+            weights.add_(0.05 * torch.randn_like(weights))
         run.optimisers[name].reset()
 
 
