@@ -5,11 +5,13 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, field, fields, make_dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
+from mvp.lab.identity import text as as_text
 from mvp.lab.launch import Stopped
 from mvp.lab.plugins import Plugin
 from mvp.settings import InputError
@@ -117,27 +119,36 @@ def _whole_number(text: str) -> int:
     return int(float(text))
 
 
+def _widths(text: str) -> Widths:
+    return tuple(map(_whole_number, text.split(",")))
+
+
+def _path(text: str) -> Path:
+    if not text.strip():  # an unset shell variable must not mean the present folder
+        raise ValueError("a path cannot be empty")
+    return Path(text).expanduser()
+
+
 def _registry() -> ConstructorRegistry:
     registry = ConstructorRegistry()
+    readers: dict[Any, tuple[str, Callable[[str], Any]]] = {
+        int: ("INT", _whole_number),
+        tuple: ("INT,INT", _widths),
+        Path: ("PATH", _path),
+    }
 
     @registry.primitive_rule
     def _(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
-        if info.type is int:
-            return PrimitiveConstructorSpec(
-                nargs=1,
-                metavar="INT",
-                instance_from_str=lambda words: _whole_number(words[0]),
-                is_instance=lambda value: isinstance(value, int),
-                str_from_instance=lambda value: [str(value)],
-            )
-        if get_args(info.type) == get_args(Widths):
-            return PrimitiveConstructorSpec(
-                nargs=1,
-                metavar="INT,INT",
-                instance_from_str=lambda words: tuple(map(_whole_number, words[0].split(","))),
-                is_instance=lambda value: isinstance(value, tuple),
-                str_from_instance=lambda value: [",".join(map(str, value))],
-            )
-        return None
+        kind = tuple if get_args(info.type) == get_args(Widths) else info.type
+        if kind not in readers:
+            return None
+        metavar, read = readers[kind]
+        return PrimitiveConstructorSpec(
+            nargs=1,
+            metavar=metavar,
+            instance_from_str=lambda words: read(words[0]),
+            is_instance=lambda value: isinstance(value, kind),
+            str_from_instance=lambda value: [as_text(value)],
+        )
 
     return registry

@@ -1,6 +1,7 @@
 import pytest
 
 from full.config import Config
+from full.train import Command
 from mvp.lab import cli, plots
 from mvp.lab.machine import worker_count
 from mvp.settings import InputError
@@ -22,6 +23,12 @@ def test_only_the_flags_given_are_returned_even_at_their_default():
 @pytest.mark.parametrize("count", ["1e6", "1_000_000", "1000000"])
 def test_ways_to_write_a_million(count):
     assert parse(f"--steps {count}") == {"steps": 10**6}
+
+
+def test_an_empty_out_is_not_the_present_folder(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        cli.parse(["--out", ""], "test", "", Command())
+    assert "--out" in capsys.readouterr().err
 
 
 def test_a_list_of_networks():
