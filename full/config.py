@@ -25,7 +25,9 @@ class Config(Options):
     init_gain: float = setting(2**0.5, "Gain of the orthogonal initialisation.", above=0)
     cloning: float = setting(0.0, "Weight of behaviour cloning, during priming only.", least=0)
     precision: str = setting(
-        "float32", "Of the hidden layers' products.", choices=("float32", "tf32", "bf16")
+        "auto",
+        "Of the hidden layers' products; auto is tf32 on CUDA, and otherwise float32.",
+        choices=("auto", "float32", "tf32", "bf16"),
     )
 
     eval_every: int = setting(10_000, "Simulator steps between evaluations.", least=1)

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import torch
 
-from full import loop, measure
+from full import accelerate, loop, measure
 from full.config import Config
 from full.control import EPISODE_STEPS
-from full.resources import matmul_precision, require_fit
+from full.resources import choose_precision, matmul_precision, require_fit
 from full.state import State, make_state
 from mvp.core.clock import Clock, Turn
-from mvp.core.diagnostics import diagnose
 from mvp.lab.machine import cores, tuned
 
 PROBE_STEPS = 200  # of an episode: long enough for a body to fall, as contacts slow the physics
@@ -89,7 +88,8 @@ def _measure(config: Config, seeds: int, device: torch.device) -> Costs:
     lengths: dict[str, Any] = dict.fromkeys(
         ("steps", "warmup_steps", "eval_every", "log_every"), steps
     )
-    probe = replace(config, episode_steps=short, eval_episodes=1, **lengths)
+    precision = choose_precision(config.precision, device)
+    probe = replace(config, episode_steps=short, eval_episodes=1, precision=precision, **lengths)
     require_fit(probe, seeds, device)
     with tuned(threads=1), matmul_precision(probe):
         began = time.perf_counter()
@@ -104,13 +104,12 @@ def _time_parts(state: State) -> tuple[float, float, float, float]:
     """A decision and an update of the whole stack; an episode and a row of one seed."""
     agent, runs = state.agent, tuple(range(len(state.agent.seeds)))
     timed = partial(_timed, agent.device)
-    stages = loop.train(state)
+    stages, learn = loop.train(state), accelerate.choose(state)
     episode = timed(lambda: next(stages), 1) / len(runs)  # the evaluation at step 0
     decision = timed(lambda: next(stages), PROBE_DECISIONS)
     turn = Turn(runs, PROBE_UPDATES, priming=False)
-    update = timed(lambda: loop.learn(state, turn), 3) / PROBE_UPDATES
-    values, loss = partial(measure.values, state), partial(measure.run_loss, state.config)
-    return decision, update, episode, timed(lambda: diagnose(agent, 0, values, loss), 1)
+    update = timed(lambda: learn(state, turn), 3) / PROBE_UPDATES
+    return decision, update, episode, timed(lambda: measure.diagnostics(state, [0]), 1)
 
 
 def _timed(device: torch.device, work: Callable[[], object], repeats: int) -> float:

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
@@ -9,7 +10,8 @@ from torch import Tensor, nn
 
 from full import sac
 from full.config import Config
-from full.episodes import play, soft_returns
+from full.episodes import Episode, soft_returns
+from full.pool import Match
 from full.state import State
 from mvp.core.diagnostics import Row, diagnose
 from mvp.core.replay import Batch
@@ -18,45 +20,64 @@ from mvp.core.seeding import stream
 
 
 def measure(state: State) -> None:
-    agent, clock, finished = state.agent, state.agent.clock, ~state.has_time_left()
-    due = state.cadences["train"].due(clock, finished, priming_too=True)
-    for run in np.flatnonzero(due & (agent.replay.size > 0)).tolist():
-        row = diagnose(agent, run, partial(values, state), partial(run_loss, state.config))
-        row["episode"] = int(clock.episodes[run])
-        row["physics_errors"] = state.lifetimes[run].simulator.faults
-        state.rows["train"].append(row)
-        state.cadences["train"].done(clock, run)
-    for run in np.flatnonzero(state.cadences["eval"].due(clock, finished)).tolist():
-        state.rows["eval"].append(evaluate(state, run))
-        state.cadences["eval"].done(clock, run)
+    clock, finished = state.agent.clock, ~state.has_time_left()
+    has_data = state.agent.replay.size > 0
+    for name, rows, due in [
+        ("train", diagnostics, has_data & state.cadences["train"].due(clock, finished, True)),
+        ("eval", evaluations, state.cadences["eval"].due(clock, finished)),
+    ]:
+        if runs := np.flatnonzero(due).tolist():
+            state.rows[name] += rows(state, runs)
+            for run in runs:
+                state.cadences[name].done(clock, run)
 
 
-def evaluate(state: State, run: int) -> Row:
-    """The mean return of the mean action."""
-    clock, config, seed = state.agent.clock, state.config, state.agent.seeds[run]
-    actor, step = _on_cpu(state.agent.runs[run].networks["actor"]), int(clock.steps[run])
-    episodes = [
-        play(state.tester, actor, config, stream(seed, "evaluation", step, number), sample=False)
-        for number in range(config.eval_episodes)
+def evaluations(state: State, runs: list[int]) -> list[Row]:
+    """The mean return of the mean action. All the episodes are played side by side."""
+    clock, seeds, count = state.agent.clock, state.agent.seeds, state.config.eval_episodes
+    actors = {run: _actor_on_cpu(state, run) for run in runs}
+    matches = [
+        Match(actors[run], stream(seeds[run], "evaluation", clock.steps[run], number), sample=False)
+        for run in runs
+        for number in range(count)
     ]
-    broken = not all(weights.isfinite().all() for weights in actor.parameters())
-    return {
-        "seed": seed,
-        "env_step": step,
-        "updates": int(clock.updates[run]),
-        "return": float(np.mean([episode.reward.sum() for episode in episodes])),
-        "diverged": int(clock.diverged[run] or broken),
-        "physics_errors": sum(episode.faults for episode in episodes),
-    }
+    scores, rows = iter(state.pool.score(matches)), []
+    for run, actor in actors.items():
+        returns, faults = zip(*islice(scores, count), strict=True)
+        broken = not all(weights.isfinite().all() for weights in actor.parameters())
+        rows.append(
+            {
+                "seed": seeds[run],
+                "env_step": int(clock.steps[run]),
+                "updates": int(clock.updates[run]),
+                "return": float(np.mean(returns)),
+                "diverged": int(clock.diverged[run] or broken),
+                "physics_errors": sum(faults),
+            }
+        )
+    return rows
 
 
-def values(state: State, run: Run, batch: Batch) -> Row:
-    """Q on the buffer's actions and on the policy's, and Q against the return really obtained."""
-    critic, actor, config = run.networks["critic"], run.networks["actor"], state.config
+def diagnostics(state: State, runs: list[int]) -> list[Row]:
+    agent, clock, config = state.agent, state.agent.clock, state.config
+    rngs = (stream(agent.seeds[run], "probe", clock.steps[run], clock.updates[run]) for run in runs)
+    actors = (_actor_on_cpu(state, run) for run in runs)
+    episodes = state.pool.play(
+        [Match(*pair, sample=True) for pair in zip(actors, rngs, strict=True)]
+    )
+    return [
+        diagnose(agent, run, partial(values, config, episode), partial(run_loss, config))
+        | {"episode": int(clock.episodes[run]), "physics_errors": int(state.pool.faults[run])}
+        for run, episode in zip(runs, episodes, strict=True)
+    ]
+
+
+def values(config: Config, episode: Episode, run: Run, batch: Batch) -> Row:
+    """Q on the buffer's actions and on the policy's, and against the returns of an episode."""
+    critic, actor = run.networks["critic"], run.networks["actor"]
     action, log_prob = sac.sample_action(actor, batch.obs, torch.randn_like(batch.action), config)
     alpha = _alpha(run).item()
 
-    episode = play(state.tester, _on_cpu(actor), config, run.rng, sample=True)
     half = slice(max(len(episode.reward) // 2, 1))  # later returns lean on the guess at the end
     obs, taken = (torch.from_numpy(x[half]).to(action.device) for x in episode[:2])
     obtained = soft_returns(episode, alpha, config.discount)[half].mean()
@@ -83,6 +104,6 @@ def _alpha(run: Run) -> Tensor:
     return run.scalars["temperature"].get_parameter("value").detach().exp()
 
 
-def _on_cpu(actor: nn.Module) -> nn.Module:
+def _actor_on_cpu(state: State, run: int) -> nn.Module:
     """For one observation at a time, a CPU answers sooner than a GPU."""
-    return deepcopy(actor).cpu()
+    return deepcopy(state.agent.runs[run].networks["actor"]).cpu()

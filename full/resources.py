@@ -11,7 +11,7 @@ import torch
 from full.config import Config
 from full.simulator import Simulator
 from full.state import buffer_size
-from mvp.lab.machine import free_memory, require_room
+from mvp.lab.machine import PROCESS_BYTES, cores, free_memory, require_room
 from mvp.settings import require
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -43,11 +43,31 @@ def device_name(device: torch.device) -> str:
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
 
 
+def choose_precision(wanted: str, device: torch.device) -> str:
+    """What was asked for if the hardware has it, since emulation is slower than float32."""
+    if device.type == "cuda":
+        present: tuple[str, ...]
+        present = ("tf32", "bf16") if torch.cuda.get_device_capability(device) >= (8, 0) else ()
+    else:
+        present = ("bf16",) * (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+    wanted = "tf32" if wanted == "auto" else wanted
+    return wanted if wanted in present else "float32"
+
+
+def simulator_workers(config: Config, runs: int, device: torch.device) -> int:
+    """On a CPU the cores are needed for updates. Beside a GPU they can all run simulators."""
+    if device.type == "cpu" or cores() < 3:
+        return 0
+    spare = free_memory() - needs(config, runs).simulators
+    room = int(spare / 2 // (PROCESS_BYTES + _simulator_bytes(config)))
+    return max(min(cores() - 1, runs * config.eval_episodes, room), 0)
+
+
 @contextmanager
 def matmul_precision(config: Config) -> Iterator[None]:
     """TF32 is a switch of PyTorch's, and matters on CUDA alone."""
     before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = config.precision != "float32"
+    torch.backends.cuda.matmul.allow_tf32 = config.precision in ("tf32", "bf16")
     try:
         yield
     finally:
@@ -78,13 +98,16 @@ def needs(config: Config, runs: int) -> Needs:
     saved = 4 * (4 * critics + 3 * actor)
     activations = 16 * config.batch_size * sum(config.hidden) * (config.critics + 1)
     batches = 32 * config.batch_size * (transition + 8 * action)
-    simulator = 120e6 if config.task.startswith("dog") else 30e6
     return Needs(
         replay=runs * replay,
         networks=runs * (3.5 * saved + activations + batches),
-        simulators=(runs + 1) * simulator,
+        simulators=(runs + 1) * _simulator_bytes(config),
         disk=runs * (replay + 3 * saved),
     )
+
+
+def _simulator_bytes(config: Config) -> float:
+    return 120e6 if config.task.startswith("dog") else 30e6
 
 
 def require_fit(config: Config, runs: int, device: torch.device) -> None:

@@ -1,17 +1,26 @@
 """A SAC run in a folder: started, resumed, extended, or found complete."""
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
-from full import loop
+from full import accelerate, loop
 from full.config import Config, method_label
 from full.figures import training_figure
-from full.resources import choose_device, device_name, matmul_precision, require_fit
-from full.state import make_state
+from full.resources import (
+    choose_device,
+    choose_precision,
+    device_name,
+    matmul_precision,
+    require_fit,
+    simulator_workers,
+)
+from full.state import State, make_state
 from mvp.core.schedule import idle_schedules
 from mvp.lab import plots
 from mvp.lab.checkpoints import Checkpoints
@@ -29,7 +38,7 @@ COUNTERS = dict.fromkeys(("seed", "env_step", "updates", "diverged"), "int64")
 LEARNING_CODE = (
     "mvp.core",
     *("full.control", "full.simulator", "full.networks", "full.sac", "full.state", "full.loop"),
-    *("full.episodes", "full.measure"),
+    *("full.episodes", "full.measure", "full.pool", "full.accelerate"),
 )
 
 
@@ -43,6 +52,8 @@ class Job:
     label: str
     device: str = "auto"
     checkpoint_every: int = CHECKPOINT_EVERY
+    accelerate: bool = True
+    simulator_workers: int | None = None
 
     def __call__(self) -> Generator[float, None, None]:
         config, device = self.config, choose_device(self.device)
@@ -52,17 +63,17 @@ class Job:
                 say(f"{self.folder} is complete.")
                 return
             require_fit(config, len(self.seeds), device)
-            state = make_state(config, self.seeds, device)
+            config = replace(config, precision=self._precision(device))
             record = self._record(stored, code, environment(device_name(device), config.precision))
-            if not stored:
-                write_json(self.folder / "config.json", record)
+            with closing(self._state(config, device)) as state, matmul_precision(config):
+                if not stored:
+                    write_json(self.folder / "config.json", record)
 
-            def resumed() -> Iterator[None]:
-                # Only now is it known that the checkpoint loads, and that the run goes on.
-                write_json(self.folder / "config.json", record)
-                return loop.train(state)
+                def resumed() -> Iterator[None]:
+                    # Only now is it known that the checkpoint loads, and that the run goes on.
+                    write_json(self.folder / "config.json", record)
+                    return loop.train(state, accelerate.choose(state) if self.accelerate else None)
 
-            with matmul_precision(config):
                 yield from drive(self.folder, state, resumed, self.checkpoint_every)
             self.draw()
             write_json(self.folder / "config.json", record | {"completed_steps": config.steps})
@@ -81,6 +92,18 @@ class Job:
             title = f"{self.config.task}: {self.label}"
             figure = training_figure(self.table("eval"), self.table("train"), title)
             plots.save(figure, self.folder / "training.png")
+
+    def _precision(self, device: torch.device) -> str:
+        wanted, used = self.config.precision, choose_precision(self.config.precision, device)
+        if wanted not in ("auto", used):
+            warn(f"{device_name(device)} has no hardware for {wanted}, so this runs in {used}")
+        return used
+
+    def _state(self, config: Config, device: torch.device) -> State:
+        workers = self.simulator_workers
+        if workers is None:
+            workers = simulator_workers(config, len(self.seeds), device)
+        return make_state(config, self.seeds, device, workers)
 
     def _can_restore_results(self) -> bool:
         """Whether a result file has been deleted, and the checkpoint is there to give it back."""
@@ -162,6 +185,8 @@ def train(
     label: str | None = None,
     device: str = "auto",
     checkpoint_every: int = CHECKPOINT_EVERY,
+    accelerate: bool = True,
+    simulator_workers: int | None = None,
 ) -> Job:
     """Train these seeds as one stack in the folder `out`, carrying on from whatever is there."""
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
@@ -170,7 +195,16 @@ def train(
     for message in warnings_for(config):
         warn(message)
     label = label or method_label(config)
-    job = Job(config, tuple(map(int, seeds)), Path(out), label, device, checkpoint_every)
+    job = Job(
+        config,
+        tuple(map(int, seeds)),
+        Path(out),
+        label,
+        device,
+        checkpoint_every,
+        accelerate,
+        simulator_workers,
+    )
     for error in launch([job], config.task, threads=None).values():
         raise error
     return job

@@ -6,7 +6,6 @@ serve a single run too. OFN does not appear: it is a layer of the critic, in mvp
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -103,23 +102,42 @@ def temperature_loss(log_alpha: Tensor, entropy: Tensor, target_entropy: float) 
     return log_alpha.exp() * (entropy - target_entropy)
 
 
-def update(learners: Learners, draw: Draw, noise: Tensor, turn: Turn, config: Config) -> Tensor:
+class Losses(NamedTuple):
+    """The functions above, or the same ones compiled."""
+
+    td_error: Callable[..., Tensor]
+    critic: Callable[..., Tensor]
+    actor: Callable[..., tuple[Tensor, Tensor]]
+    temperature: Callable[..., Tensor]
+
+
+LOSSES = Losses(td_error, critic_loss, actor_loss, temperature_loss)
+
+
+def update(
+    learners: Learners,
+    draw: Draw,
+    noise: Tensor,
+    turn: Turn,
+    config: Config,
+    losses: Losses = LOSSES,
+) -> Tensor:
     """Critic, target, actor, temperature. `noise` is (R, 2, B, A). Returns the TD errors."""
     critic, actor, temperature = learners
     batch, runs, rule = draw.batch, turn.runs, config.optimiser_for(turn.priming)
-    log_alpha = temperature.network.value
+    q, policy, log_alpha = critic.network, actor.network, temperature.network.value
     alpha = log_alpha.detach().exp()
 
-    error = td_error(
-        critic.network, critic.target, actor.network, alpha, batch, noise[:, 0], config
+    error = losses.td_error(
+        q, critic.target.frozen, policy.frozen, alpha, batch, noise[:, 0], config
     )
-    critic.descend(critic_loss(error, draw.weight), runs, rule)
+    critic.descend(losses.critic(error, draw.weight), runs, rule)
     critic.update_target(runs, config.tau)
 
-    judge, cloning = partial(critic.network, frozen=True), config.cloning * turn.priming
-    loss, entropy = actor_loss(judge, actor.network, alpha, batch, noise[:, 1], cloning, config)
+    cloning = config.cloning * turn.priming
+    loss, entropy = losses.actor(q.frozen, policy, alpha, batch, noise[:, 1], cloning, config)
     actor.descend(loss, runs, rule)
 
     target_entropy = config.target_entropy * noise.shape[-1]
-    temperature.descend(temperature_loss(log_alpha, entropy, target_entropy), runs, rule)
+    temperature.descend(losses.temperature(log_alpha, entropy, target_entropy), runs, rule)
     return error.detach()

@@ -11,8 +11,8 @@ from torch import Tensor
 from full.config import Config
 from full.control import EPISODE_STEPS
 from full.networks import make_learners
+from full.pool import Pool
 from full.sac import Learners
-from full.simulator import Lifetime, Simulator
 from full.tasks import TASKS
 from mvp.core.agent import Agent, make_streams
 from mvp.core.clock import Cadence
@@ -29,8 +29,7 @@ class State:
     agent: Agent
     learners: Learners
     timetable: Timetable
-    lifetimes: list[Lifetime]
-    tester: Simulator  # for evaluation, so that training's episodes go on undisturbed
+    pool: Pool
     cadences: dict[str, Cadence]  # of each CSV
     rows: dict[str, list[Row]]  # not yet written to them
 
@@ -41,13 +40,10 @@ class State:
     def has_time_left(self) -> np.ndarray:
         return self.agent.clock.steps < self.config.steps
 
-    def observations(self) -> np.ndarray:
-        return np.stack([lifetime.simulator.obs for lifetime in self.lifetimes])
-
     def step(self, runs: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Move these runs and keep their clocks. Gives those with a transition, and those."""
-        clock, obs = self.agent.clock, self.observations()[runs]
-        outcomes = [self.lifetimes[run].step(a) for run, a in zip(runs, actions, strict=True)]
+        clock, obs = self.agent.clock, self.pool.obs[runs]
+        outcomes = self.pool.step(runs, actions)
         next_obs, reward, terminal, steps, ended, failed = map(
             np.array, zip(*outcomes, strict=True)
         )
@@ -56,9 +52,12 @@ class State:
         clock.episodes[runs] += ended
         clock.warm[runs] = clock.steps[runs] >= self.config.warmup_steps
         for run in runs[failed]:
-            if self.lifetimes[run].simulator.faults <= 3:
+            if self.pool.faults[run] <= 3:
                 warn(f"seed {self.agent.seeds[run]}: unstable physics ended an episode early")
         return runs[~failed], [x[~failed] for x in (obs, actions, reward, next_obs, terminal)]
+
+    def close(self) -> None:
+        self.pool.close()
 
     def position(self) -> int:
         clock = self.agent.clock
@@ -75,7 +74,7 @@ class State:
             "agent": self.agent.state_dict(),
             "due": self.timetable.due.tolist(),
             "cadences": {name: cadence.latest.tolist() for name, cadence in self.cadences.items()},
-            "lifetimes": [lifetime.state_dict() for lifetime in self.lifetimes],
+            "lifetimes": self.pool.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -88,8 +87,7 @@ class State:
         self.timetable.due[:] = state["due"]
         for name, cadence in self.cadences.items():
             cadence.latest[:] = state["cadences"][name]
-        for lifetime, saved in zip(self.lifetimes, state["lifetimes"], strict=True):
-            lifetime.load_state_dict(saved)
+        self.pool.load_state_dict(state["lifetimes"])
         reached = int(self.agent.clock.steps.max())
         require(
             reached < self.config.steps + self.config.action_repeat,
@@ -97,13 +95,21 @@ class State:
         )
 
 
-def make_simulator(config: Config) -> Simulator:
-    return Simulator(config.task, config.action_repeat, config.episode_steps)
+def make_state(
+    config: Config, seeds: Sequence[int], device: torch.device | str = "cpu", workers: int = 0
+) -> State:
+    """With `workers`, the simulators run in that many processes, until the state is closed."""
+    pool = Pool(config, seeds, workers)
+    try:
+        return _around(pool, config, seeds, torch.device(device))
+    except BaseException:
+        pool.close()
+        raise
 
 
-def make_state(config: Config, seeds: Sequence[int], device: torch.device | str = "cpu") -> State:
-    device, count, tester = torch.device(device), len(seeds), make_simulator(config)
-    obs, action, number = torch.tensor(tester.obs), torch.zeros(tester.action_size), torch.zeros(())
+def _around(pool: Pool, config: Config, seeds: Sequence[int], device: torch.device) -> State:
+    count, number = len(seeds), torch.zeros(())
+    obs, action = torch.tensor(pool.obs[0]), torch.zeros(pool.action_size)
     streams = make_streams(seeds)
     learners = make_learners(config, len(obs), len(action), streams, device)
     example = Batch(obs, action, number, obs, number.bool())
@@ -113,8 +119,7 @@ def make_state(config: Config, seeds: Sequence[int], device: torch.device | str 
         agent=Agent(config, seeds, streams, learners._asdict(), replay, _inputs),
         learners=learners,
         timetable=Timetable([make_schedules(config)] * count),
-        lifetimes=[Lifetime(make_simulator(config), seed) for seed in seeds],
-        tester=tester,
+        pool=pool,
         cadences={
             "eval": Cadence(count, "steps", config.eval_every, at_start=True),
             "train": Cadence(count, "steps", config.log_every),

@@ -27,9 +27,10 @@ from full.config import Config
 from full.experiments import EXPERIMENTS
 from full.plan import Plan, job_disk, job_memory, make_plan, require_plan_fits
 from full.published import read_curves
-from full.resources import DEVICES, choose_device, device_name
+from full.resources import choose_device, device_name
 from full.results import gather, scores, summary
-from full.runner import CHECKPOINT_EVERY, warnings_for
+from full.runner import warnings_for
+from full.running import Running
 from mvp.lab import cli, plots
 from mvp.lab.console import duration, gigabytes, progress_bar, say, warn
 from mvp.lab.experiment import Choice, Experiment, find, list_experiments
@@ -44,11 +45,7 @@ COMMAND = "full.sweep"
 @dataclass(frozen=True, kw_only=True)
 class Command(Choice):
     out: Path | None = setting(None, "By default runs/NAME/SIZE.")
-    device: str = setting("auto", "auto takes a GPU if there is one.", choices=DEVICES)
     executor: str = setting("local", "Where the jobs run.", choices=("local",))
-    checkpoint_every: int = setting(
-        CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
-    )
     tdmpc2: Path | None = setting(
         None, "A folder of TD-MPC2's published TASK.csv files, to draw beside the returns."
     )
@@ -61,7 +58,14 @@ class Command(Choice):
 @cli.command
 def main(argv: cli.Argv) -> None:
     given = cli.parse(
-        argv, COMMAND, __doc__, Command(), Config(), lists={"task": []}, positional="name"
+        argv,
+        COMMAND,
+        __doc__,
+        Command(),
+        Running(),
+        Config(),
+        lists={"task": []},
+        positional="name",
     )
     command = cli.override(Command(), given)
     if command.list:
@@ -71,14 +75,14 @@ def main(argv: cli.Argv) -> None:
     require(given.get("task", True), "--task needs at least one value")
     experiment = find(str(command.name), EXPERIMENTS)
     command = cli.override(command, {"seeds": experiment.seeds[command.size], **given})
-    device = choose_device(command.device)
+    running = cli.override(Running(), given)
+    device = choose_device(running.device)
     plan = make_plan(
         experiment.arms(command.size),
         given,
         command.numbers,
         command.folder,
-        device=command.device,
-        checkpoint_every=command.checkpoint_every,
+        **vars(running),
     )
     introduce(command, experiment, plan, device)
     if command.dry_run:

@@ -18,8 +18,9 @@ from pathlib import Path
 import torch
 
 from full.config import PRESETS, Config, method_label
-from full.resources import DEVICES, choose_device, device_name, needs, require_fit
-from full.runner import CHECKPOINT_EVERY, Job, train
+from full.resources import choose_device, choose_precision, device_name, needs, require_fit
+from full.runner import Job, train
+from full.running import Running
 from full.tasks import TASKS
 from mvp.lab import cli
 from mvp.lab.console import gigabytes, say
@@ -33,23 +34,19 @@ class Command(Seeds):
     preset: str = setting("default", "The settings to start from.", choices=tuple(PRESETS))
     label: str | None = setting(None, "The method's name; by default made from its settings.")
     out: Path | None = setting(None, "By default runs/PRESET/LABEL/TASK/seeds-FIRST-LAST.")
-    device: str = setting("auto", "auto takes a GPU if there is one.", choices=DEVICES)
-    checkpoint_every: int = setting(
-        CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
-    )
 
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    given = cli.parse(argv, "full.train", __doc__, Command(), Config())
-    command = cli.override(Command(), given)
+    given = cli.parse(argv, "full.train", __doc__, Command(), Running(), Config())
+    command, running = cli.override(Command(), given), cli.override(Running(), given)
     config = cli.override(PRESETS[command.preset], given)
     label, seeds = command.label or method_label(config, command.preset), command.numbers
     out = command.out or job_folder(Path("runs", command.preset), label, config.task, seeds)
-    device = choose_device(command.device)
+    device = choose_device(running.device)
     require_fit(config, len(seeds), device)
     introduce(command, config, label, device)
-    conclude(train(config, out, seeds, label, command.device, command.checkpoint_every))
+    conclude(train(config, out, seeds, label, **vars(running)))
 
 
 def job_folder(root: Path, label: str, task: str, seeds: range) -> Path:
@@ -61,7 +58,7 @@ def introduce(command: Command, config: Config, label: str, device: torch.device
     need, seeds = needs(config, command.seeds), command.numbers
     updates = config.prime_updates + config.later_updates
     changes = " ".join(departures(config, Config(), ("task", "steps", "action_repeat")))
-    say(f"Device    {device_name(device)}, {config.precision}")
+    say(f"Device    {device_name(device)}, {choose_precision(config.precision, device)}")
     say(f"Method    {label}, on {config.task}, seeds {seeds[0]} to {seeds[-1]}")
     say(
         f"Length    {config.steps:,} simulator steps at action repeat {config.action_repeat}, "

@@ -13,6 +13,7 @@ import full.config
 import full.sweep
 import full.train
 import mvp.config
+from full.running import Running
 from mvp import prime, sampling, sweep
 from mvp.frequency import Replaying
 from mvp.settings import flag
@@ -54,7 +55,7 @@ def test_the_example_script_runs_without_a_guard(tmp_path, monkeypatch):
 
 def test_every_flag_is_documented():
     commands = [module.Command for module in (sweep, sampling, prime, full.train, full.sweep)]
-    groups = [mvp.config.Config, full.config.Config, Replaying, *commands]
+    groups = [mvp.config.Config, full.config.Config, Replaying, Running, *commands]
     names = {spec.name for group in groups for spec in fields(group)} - {"name"}
     written = set(re.findall(r"--[a-z-]+", "".join(PAGES.values()).replace("--no-", "--")))
     assert not set(map(flag, names)) - written

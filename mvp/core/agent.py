@@ -56,10 +56,14 @@ class Agent:
             yield turn
             self.clock.updates[list(turn.runs)] += turn.updates
 
+    def tensors(self) -> dict[str, Any]:
+        """Live views of every weight, target and optimiser state."""
+        return {name: learner.tensors() for name, learner in self.learners.items()}
+
     def state_dict(self) -> dict[str, Any]:
         """Tensors and built-in types only. The buffer's contents are saved apart, in pieces."""
         return {
-            "learners": _map_tensors(self._tensors(), lambda x: x.detach().cpu().clone()),
+            "learners": map_tensors(self.tensors(), lambda x: x.detach().cpu().clone()),
             "streams": [{k: rng.bit_generator.state for k, rng in s.items()} for s in self.streams],
             "counters": {name: values.tolist() for name, values in self._counters().items()},
             "sampling": self.sampling.state_dict(),
@@ -67,7 +71,7 @@ class Agent:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """In place, so that every view stays live."""
-        _copy_tensors(self._tensors(), state["learners"])
+        copy_tensors(self.tensors(), state["learners"])
         for streams, saved in zip(self.streams, state["streams"], strict=True):
             for purpose, value in saved.items():
                 streams[purpose].bit_generator.state = value
@@ -80,9 +84,6 @@ class Agent:
         for run in runs:
             for optimiser in self.runs[run].optimisers.values():
                 optimiser.reset()
-
-    def _tensors(self) -> dict[str, Any]:
-        return {name: learner.tensors() for name, learner in self.learners.items()}
 
     def _counters(self) -> dict[str, np.ndarray]:
         clock = {name: getattr(self.clock, name) for name in Clock.COUNTERS}
@@ -103,14 +104,14 @@ class Agent:
         )
 
 
-def _map_tensors(tree: Any, function: Callable[[Tensor], Tensor]) -> Any:
+def map_tensors(tree: Any, function: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(tree, Tensor):
         return function(tree)
-    return {key: _map_tensors(branch, function) for key, branch in tree.items()}
+    return {key: map_tensors(branch, function) for key, branch in tree.items()}
 
 
 @torch.no_grad()
-def _copy_tensors(live: Any, saved: Any) -> None:
+def copy_tensors(live: Any, saved: Any) -> None:
     if isinstance(live, Tensor):
         if live.shape != saved.shape:
             raise ValueError(f"it has shape {tuple(saved.shape)} for {tuple(live.shape)}")
@@ -119,4 +120,4 @@ def _copy_tensors(live: Any, saved: Any) -> None:
         raise ValueError(f"the two differ in {sorted(live.keys() ^ saved.keys())}")
     else:
         for key, branch in live.items():
-            _copy_tensors(branch, saved[key])
+            copy_tensors(branch, saved[key])

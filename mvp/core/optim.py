@@ -88,8 +88,8 @@ class Optimiser:
         self.second = torch.zeros_like(stack.weights)
         self.steps = torch.zeros(len(stack), device=stack.weights.device)
         flat = (stack.weights, stack.grads, self.first, self.second, self.steps)
-        self._all_rows = [tensor.unbind() for tensor in flat]
-        self._runs: tuple[int, ...] | None = None
+        self._everyone = Rows(*(list(tensor.unbind()) for tensor in flat))
+        self._runs: tuple[int, ...] = ()
         self._trainable = _trainable(stack) if weight_decay else None
 
     def __getitem__(self, run: int) -> OptimiserState:
@@ -98,29 +98,35 @@ class Optimiser:
 
     def step(self, runs: tuple[int, ...], rule: str = "adam") -> None:
         """Move these runs' weights along `stack.grads`."""
-        if runs != self._runs:
-            self._select(runs)
-        self.steps += self._stepping
+        rows = self._count_step(runs)
         decay = self.weight_decay
         if self._trainable is not None:  # the rules would decay frozen weights too
             self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
             decay = 0.0
-        RULES[rule](self._rows, self.lr, decay)
+        RULES[rule](rows, self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:
         """Live views of everything that a checkpoint must hold."""
         named = self.stack.named
         return {"first": named(self.first), "second": named(self.second), "steps": self.steps}
 
-    def _select(self, runs: tuple[int, ...]) -> None:
-        self._runs = runs
-        self._rows = Rows(*([rows[run] for run in runs] for rows in self._all_rows))
-        self._stepping = torch.zeros_like(self.steps)
-        self._stepping[list(runs)] = 1
+    def _count_step(self, runs: tuple[int, ...]) -> Rows:
+        if len(runs) == len(self.steps):
+            self.steps += 1
+            return self._everyone
+        if runs != self._runs:  # the same few runs usually step many times over
+            self._runs = runs
+            self._rows = Rows(*([rows[run] for run in runs] for rows in self._everyone))
+            self._stepping = torch.zeros_like(self.steps)
+            self._stepping[list(runs)] = 1
+        self.steps += self._stepping
+        return self._rows
 
 
 def _trainable(stack: Stack) -> Tensor | None:
     """A row with 1 for each weight that learns and 0 for each frozen one; None if all learn."""
-    masks = [torch.full_like(p, p.requires_grad).flatten() for p in stack[0].parameters()]
-    row = torch.cat(masks)
-    return None if row.all() else row
+    row = torch.ones_like(stack.weights[0])
+    frozen = [name for name, p in stack[0].named_parameters() if not p.requires_grad]
+    for name in frozen:
+        stack.named(row)[name].zero_()
+    return row if frozen else None

@@ -14,6 +14,8 @@ from mvp.core.products import linear
 from mvp.core.seeding import Rng, torch_seeded
 
 Layer = Callable[[Tensor], Tensor]
+Places = dict[str, tuple[int, torch.Size]]
+ALIGNMENT = 16  # numbers; fast matrix kernels need each matrix to start on such a boundary
 # These treat each row of their input alone and hold no weights, so they need no batched twin.
 ROWWISE = (nn.ReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.LeakyReLU, OFN)
 
@@ -37,9 +39,9 @@ class Stack:
         self._copies = [module.to(device).eval() for module in modules]
         self._rngs = rngs
         self._learning: Sequence[int] = ()
-        self._shapes = {name: p.shape for name, p in self[0].named_parameters()}
-        rows = [nn.utils.parameters_to_vector(copy.parameters()) for copy in self._copies]
-        self.weights = torch.stack(rows).detach()
+        self._places, width = _layout(self[0])
+        dtype = next(self[0].parameters()).dtype
+        self.weights = torch.zeros(len(modules), width, dtype=dtype, device=device)
         self.grads = torch.zeros_like(self.weights)
         self.has_buffers = any(True for _ in self[0].buffers())
         self._share_storage()
@@ -64,15 +66,12 @@ class Stack:
     def __getitem__(self, run: int) -> nn.Module:
         return self._copies[run]
 
-    def __call__(self, x: Tensor, frozen: bool = False) -> Tensor:
-        """`frozen` promises that only the gradient of `x` is wanted, which saves work."""
-        if not self.batched:
-            return torch.stack([self._run_copy(run, rows) for run, rows in enumerate(x)])
-        if self._members > 1:
-            x = x.repeat_interleave(self._members, dim=0)
-        for layer in self._frozen_layers if frozen else self._layers:
-            x = layer(x)
-        return x.unflatten(0, (len(self), -1)) if self._ensemble else x
+    def __call__(self, x: Tensor) -> Tensor:
+        return self._through(self._layers, x) if self.batched else self._copy_by_copy(x)
+
+    def frozen(self, x: Tensor) -> Tensor:
+        """The same outputs, for when the weights' gradients are not wanted. That saves work."""
+        return self._through(self._frozen_layers, x) if self.batched else self._copy_by_copy(x)
 
     @property
     def value(self) -> Tensor:
@@ -96,7 +95,7 @@ class Stack:
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views, by parameter name, of anything laid out like `weights` or like one row of it."""
-        return dict(zip(self._shapes, _split(flat, list(self._shapes.values())), strict=True))
+        return _views(flat, self._places)
 
     def tensors(self) -> dict[str, Any]:
         """Live views of everything that a checkpoint must hold."""
@@ -107,17 +106,18 @@ class Stack:
         for copy, weights, grads in zip(self._copies, self.weights, self.grads, strict=True):
             weight, grad = self.named(weights), self.named(grads)
             for name, parameter in copy.named_parameters():
-                parameter.data, parameter.grad = weight[name], grad[name]
+                parameter.data = weight[name].copy_(parameter.detach())
+                parameter.grad = grad[name]
 
     def _batch_layers(self, first: nn.Module, hidden_dtype: torch.dtype) -> None:
         """Treat every member of every run as one entry of a batched product."""
         self._ensemble = isinstance(self[0], Ensemble)
         self._members = len(members(self[0]))
         entries = len(self) * self._members
-        shapes = [p.shape for p in first.parameters()]
-        views = _split(self.weights.view(entries, -1), shapes)
+        places, _ = _layout(first)
+        views = list(_views(self.weights.view(entries, -1), places).values())
         self._leaves = [view.detach().requires_grad_() for view in views]
-        self._leaf_grads = _split(self.grads.view(entries, -1), shapes)
+        self._leaf_grads = list(_views(self.grads.view(entries, -1), places).values())
         self._layers = self._twins(first, self._leaves, hidden_dtype)
         self._frozen_layers = self._twins(first, views, hidden_dtype)
 
@@ -149,6 +149,16 @@ class Stack:
             scale[run] = kept / np.float32(1 - rate)
         return x * torch.from_numpy(scale).flatten(0, 1).to(x)
 
+    def _through(self, layers: list[Layer], x: Tensor) -> Tensor:
+        if self._members > 1:
+            x = x.repeat_interleave(self._members, dim=0)
+        for layer in layers:
+            x = layer(x)
+        return x.unflatten(0, (-1, self._members)) if self._ensemble else x
+
+    def _copy_by_copy(self, x: Tensor) -> Tensor:
+        return torch.stack([self._run_copy(run, rows) for run, rows in enumerate(x)])
+
     def _run_copy(self, run: int, x: Tensor) -> Tensor:
         if run not in self._learning:
             return self[run](x)
@@ -168,9 +178,20 @@ def _batchable(layer: nn.Module) -> bool:
     return type(layer) in (nn.Linear, nn.Dropout, Scalar, *ROWWISE)
 
 
-def _split(flat: Tensor, shapes: list[torch.Size]) -> list[Tensor]:
-    pieces = flat.split([shape.numel() for shape in shapes], dim=-1)
-    return [p.view(flat.shape[:-1] + shape) for p, shape in zip(pieces, shapes, strict=True)]
+def _layout(module: nn.Module) -> tuple[Places, int]:
+    """Where each parameter starts in a row, with its shape; and the row's length."""
+    places, end = {}, 0
+    for name, parameter in module.named_parameters():
+        places[name] = end, parameter.shape
+        end += -(-parameter.numel() // ALIGNMENT) * ALIGNMENT
+    return places, end
+
+
+def _views(flat: Tensor, places: Places) -> dict[str, Tensor]:
+    return {
+        name: flat[..., start : start + shape.numel()].view(flat.shape[:-1] + shape)
+        for name, (start, shape) in places.items()
+    }
 
 
 def _layer_norm(weight: Tensor, bias: Tensor, eps: float, x: Tensor) -> Tensor:

@@ -74,7 +74,10 @@ def test_weight_norms_by_layer_leave_out_biases_and_do_not_overflow():
 def test_moments_after_one_step_of_adam():
     agent = make_agent(hidden=(3,), critics=1)  # 12 + 4 weights
     critic = agent.learners["critic"]
-    critic.network.grads[1] = torch.tensor([2.0, -4.0]).repeat(8)
+    critic.network.grads[1] = 0
+    for grads in critic.network.named(critic.network.grads[1]).values():
+        grads.fill_(-4)
+    critic.network.named(critic.network.grads[1])["0.encoder.0.weight"].view(-1)[:8] = 2
     critic.optimiser.step((1,))
     row = diagnostics.optimiser_moments(agent.runs[1], None)
     assert [float(row["first_moment"]), float(row["second_moment"])] == pytest.approx([0.3, 0.01])

@@ -53,7 +53,7 @@ def test_outputs_and_gradients_equal_those_of_separate_modules(settings):
     expected = torch.stack([copy(rows) for copy, rows in zip(copies, x, strict=True)])
     close(stack(x), expected)
 
-    (slope,) = torch.autograd.grad(stack(x, frozen=True).square().sum(), x)
+    (slope,) = torch.autograd.grad(stack.frozen(x).square().sum(), x)
     stack.backward(stack(x).square().flatten(1).sum(1))
     expected.square().sum().backward()
     close(slope, x.grad)

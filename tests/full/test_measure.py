@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from full.episodes import Episode, play, soft_returns
-from full.measure import evaluate, run_loss, values
-from full.state import make_simulator
+from full.measure import evaluations, run_loss, values
+from full.pool import make_simulator
 from mvp.core.seeding import stream, torch_seeded
 from tests.core.parts import assign, close, same, snapshot
 from tests.full.test_sac import PlainSAC, finish, start
@@ -39,10 +39,17 @@ def steady_policy(state, mean):
     return run
 
 
+def sampled(state):
+    actor = state.agent.runs[0].networks["actor"]
+    return play(make_simulator(state.config), actor, state.config, stream(0, "test"), sample=True)
+
+
 def test_play_records_each_decision_with_the_state_that_it_was_made_in():
     state = start()
     actor, simulator = state.agent.runs[0].networks["actor"], make_simulator(state.config)
-    played = play(state.tester, actor, state.config, stream(0, "test"), sample=False)
+    played = play(
+        make_simulator(state.config), actor, state.config, stream(0, "test"), sample=False
+    )
     simulator.reset(stream(0, "test"))
     assert (len(played.reward), played.terminal) == (7, False)
     for obs, action, reward in zip(played.obs, played.action, played.reward, strict=True):
@@ -59,7 +66,7 @@ def test_evaluation_is_the_mean_return_of_the_mean_action():
         simulator.reset(stream(0, "evaluation", 0, number))
         returns.append(sum(simulator.step(np.tanh([0.5])).reward for _ in range(4)))
     assert len(set(returns)) == 3
-    assert evaluate(state, 0)["return"] == pytest.approx(np.mean(returns))
+    assert evaluations(state, [0])[0]["return"] == pytest.approx(np.mean(returns))
 
 
 @torch.no_grad()
@@ -71,7 +78,9 @@ def test_values_on_paper():
         assign(critic.head, 1.0, bias)  # Q = a + 1 and a + 3
     batch = run.replay[np.arange(4000) % 8]
     with torch_seeded(stream(0, "test")):
-        row = {name: float(x) for name, x in values(state, run, batch).items()}
+        row = {
+            name: float(x) for name, x in values(state.config, sampled(state), run, batch).items()
+        }
     assert row["q_mean"] == pytest.approx(batch.action.mean().item() + 2)
     assert row["q_policy"] == pytest.approx(2.6, abs=1e-4)
     assert row["q_error"] == pytest.approx(2.6 - row["q_true"], abs=1e-4)
@@ -86,7 +95,7 @@ def test_the_true_value_is_the_discounted_return_of_the_policy():
     # Near the top, a limp pole earns almost exactly 1 for each of a decision's two steps.
     state = finish(start(task="cartpole-balance", initial_temperature=1e-9, steps=16, discount=0.9))
     run = steady_policy(state, mean=0.0)
-    row = values(state, run, run.replay[:])
+    row = values(state.config, sampled(state), run, run.replay[:])
     assert row["return"] == pytest.approx(14, rel=0.01)
     assert row["q_true"] == pytest.approx(2 / (1 - 0.9), rel=0.01)
 

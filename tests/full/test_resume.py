@@ -159,13 +159,14 @@ def test_a_format_1_folder_opens_and_continues(tmp_path, capsys):
     python -m full.train --out tests/full/stored/format-1 --device cpu --label stored \\
         --task cartpole-swingup --hidden 4,4 --batch-size 8 --steps 40 --warmup-steps 20 \\
         --episode-steps 14 --eval-every 20 --log-every 20 --eval-episodes 1 --seeds 2 \\
-        --sampler prioritised --prime-updates 2 --reset-every-updates 15 --checkpoint-every 30
+        --sampler prioritised --prime-updates 2 --reset-every-updates 15 --checkpoint-every 30 \\
+        --precision float32
 
     and then training.png and .lock were deleted.
     """
     out = shutil.copytree(tiny.ROOT / "tests/full/stored/format-1", tmp_path / "out")
     settings = {"label": "stored", "hidden": (4, 4), "seeds": 2, "sampler": "prioritised"}
-    settings |= {"prime_updates": 2, "reset_every_updates": 15}
+    settings |= {"prime_updates": 2, "reset_every_updates": 15, "precision": "float32"}
     before = {name: tiny.table(out, name) for name in ("eval", "train")}
     assert tiny.record(out)["format"] == 1
 

@@ -269,8 +269,10 @@ def test_a_seed_lives_the_same_life_alone_and_in_a_stack(settings):
 
 def test_update_noise_is_standard_normal_and_never_repeats():
     state = start((0, 1), batch_size=500)
-    noise = torch.cat([loop.update_noise(state, Turn((0, 1), 2, False)) for _ in range(2)])
-    rows = noise.reshape(-1, 500)  # one for each turn, run, update and use
+    turns = [loop.blank_noise(state, 2) for _ in range(2)]
+    for noise in turns:
+        loop.draw_noise(state, Turn((0, 1), 2, False), noise)
+    rows = torch.cat(turns).reshape(-1, 500)  # one for each turn, run, update and use
     assert abs(rows.mean()) < 4 / 8000**0.5
     assert (rows.cov() - torch.eye(16)).abs().max() < 0.25  # the standard error is at most 0.063
 

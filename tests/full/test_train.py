@@ -247,7 +247,9 @@ def test_the_estimate_of_memory_matches_what_is_allocated():
     config = tiny.config(critics=3)
     state = make_state(config, [0, 1])
     assert resources.needs(config, 2).replay == sum(x.nbytes for x in state.replay._data)
-    sizes = tuple(learner.network.weights.shape[1] for learner in state.learners[:2])
+    sizes = tuple(
+        sum(p.numel() for p in each.network[0].parameters()) for each in state.learners[:2]
+    )
     assert resources.parameter_counts(config) == sizes
 
 

@@ -1,0 +1,25 @@
+"""The flags of full.train and full.sweep that say how a job runs, and not what it learns."""
+
+from dataclasses import dataclass
+
+from full.resources import DEVICES
+from full.runner import CHECKPOINT_EVERY
+from mvp.lab.machine import cores
+from mvp.settings import check, require, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    device: str = setting("auto", "auto takes a GPU if there is one.", choices=DEVICES)
+    checkpoint_every: int = setting(
+        CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
+    )
+    accelerate: bool = setting(True, "On CUDA, compile the losses and capture the update.")
+    simulator_workers: int | None = setting(
+        None, "Processes for simulators; by default none on a CPU, and all spare cores on a GPU."
+    )
+
+    def __post_init__(self) -> None:
+        check(self)
+        most = 2 * cores()
+        require(0 <= (self.simulator_workers or 0) <= most, f"--simulator-workers is 0 to {most}")
