@@ -33,7 +33,7 @@ def make_actor(config: Config, obs_size: int, action_size: int) -> Network:
 def make_learners(
     config: Config, obs_size: int, action_size: int, streams: Streams, device: torch.device
 ) -> Learners:
-    dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
+    dtype = torch.bfloat16 if config.precision == "bf16" else None
     learner = partial(Learner, streams=streams, device=device, hidden_dtype=dtype)
     critic = partial(make_critic, config, obs_size, action_size)
     actor = partial(make_actor, config, obs_size, action_size)

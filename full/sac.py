@@ -6,6 +6,7 @@ serve a single run too. OFN does not appear: it is a layer of the critic, in mvp
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -134,8 +135,9 @@ def update(
     critic.descend(losses.critic(error, draw.weight), runs, rule)
     critic.update_target(runs, config.tau)
 
+    judge = partial(q.frozen, fixed=batch.obs.shape[-1])  # only the action gets a gradient
     cloning = config.cloning * turn.priming
-    loss, entropy = losses.actor(q.frozen, policy, alpha, batch, noise[:, 1], cloning, config)
+    loss, entropy = losses.actor(judge, policy, alpha, batch, noise[:, 1], cloning, config)
     actor.descend(loss, runs, rule)
 
     target_entropy = config.target_entropy * noise.shape[-1]

@@ -21,7 +21,7 @@ class Learner:
         weight_decay: float = 0.0,
         with_target: bool = False,
         device: torch.device | str = "cpu",
-        hidden_dtype: torch.dtype = torch.float32,
+        hidden_dtype: torch.dtype | None = None,
     ) -> None:
         self._make, self._streams = make, streams
         modules = [self.fresh(run) for run in range(len(streams))]

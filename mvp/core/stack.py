@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from mvp.core.nets import OFN, Ensemble, Scalar, flatten, linear_layers, members
 from mvp.core.products import linear
 from mvp.core.seeding import Rng, torch_seeded
 
-Layer = Callable[[Tensor], Tensor]
+Layer = Callable[..., Tensor]
 Places = dict[str, tuple[int, torch.Size]]
 ALIGNMENT = 16  # numbers; fast matrix kernels need each matrix to start on such a boundary
 # These treat each row of their input alone and hold no weights, so they need no batched twin.
@@ -33,7 +34,7 @@ class Stack:
         modules: Sequence[nn.Module],
         rngs: Sequence[Rng],
         device: torch.device | str = "cpu",
-        hidden_dtype: torch.dtype = torch.float32,
+        hidden_dtype: torch.dtype | None = None,
     ) -> None:
         """`rngs` drive dropout. `hidden_dtype` is for the products of batched hidden layers."""
         self._copies = [module.to(device).eval() for module in modules]
@@ -53,7 +54,7 @@ class Stack:
         self.deterministic = self.batched and nn.Dropout not in map(type, flatten(first))
         self._leaves: list[Tensor]  # what autograd differentiates
         if self.batched:
-            self._batch_layers(first, hidden_dtype)
+            self._batch_layers(first, hidden_dtype or dtype)
         else:
             self._leaves = [
                 p for copy in self._copies for p in copy.parameters() if p.requires_grad
@@ -69,9 +70,15 @@ class Stack:
     def __call__(self, x: Tensor) -> Tensor:
         return self._through(self._layers, x) if self.batched else self._copy_by_copy(x)
 
-    def frozen(self, x: Tensor) -> Tensor:
-        """The same outputs, for when the weights' gradients are not wanted. That saves work."""
-        return self._through(self._frozen_layers, x) if self.batched else self._copy_by_copy(x)
+    def frozen(self, x: Tensor, fixed: int = 0) -> Tensor:
+        """The same outputs with less work, for when neither the weights nor the first `fixed`
+        inputs need a gradient."""
+        if not self.batched:
+            return self._copy_by_copy(x)
+        first, *rest = self._frozen_layers
+        if self._starts_linear:
+            first = partial(first, fixed=fixed)
+        return self._through([first, *rest], x)
 
     @property
     def value(self) -> Tensor:
@@ -118,19 +125,23 @@ class Stack:
         views = list(_views(self.weights.view(entries, -1), places).values())
         self._leaves = [view.detach().requires_grad_() for view in views]
         self._leaf_grads = list(_views(self.grads.view(entries, -1), places).values())
+        self._starts_linear = isinstance(next(flatten(first)), nn.Linear)
         self._layers = self._twins(first, self._leaves, hidden_dtype)
         self._frozen_layers = self._twins(first, views, hidden_dtype)
 
-    def _twins(self, first: nn.Module, tensors: list[Tensor], dtype: torch.dtype) -> list[Layer]:
-        """The batched twin of each layer. Normalisations and the head stay in float32."""
+    def _twins(self, first: nn.Module, tensors: list[Tensor], low: torch.dtype) -> list[Layer]:
+        """The batched twin of each layer. Normalisations and the head keep full precision."""
         stacked: dict[Any, Tensor] = dict(zip(first.parameters(), tensors, strict=True))
-        hidden = linear_layers(first)[:-1]
+        hidden, full = linear_layers(first)[:-1], self.weights.dtype
         twins: list[Layer] = []
-        for layer in flatten(first):
-            if dtype != torch.float32 and not isinstance(layer, nn.ReLU):
-                twins.append(partial(Tensor.to, dtype=dtype if layer in hidden else torch.float32))
+        for before, layer in pairwise([first, *flatten(first)]):
+            if low != full and isinstance(layer, nn.LayerNorm | OFN):
+                twins.append(partial(Tensor.to, dtype=full))
             if isinstance(layer, nn.Linear):
-                twins.append(partial(linear, stacked[layer.weight], stacked.get(layer.bias)))
+                weight, bias = stacked[layer.weight], stacked.get(layer.bias)
+                twins.append(partial(linear, weight, bias, low if layer in hidden else full))
+            elif isinstance(layer, nn.ReLU) and isinstance(before, nn.Linear):
+                twins.append(torch.relu_)  # nothing else reads the product
             elif isinstance(layer, nn.LayerNorm):
                 weight, bias = stacked[layer.weight], stacked[layer.bias]
                 twins.append(partial(_layer_norm, weight, bias, layer.eps))
