@@ -54,10 +54,16 @@ def capture(step: Step) -> Step:
         for _ in range(WARM_UPS):
             step()
     torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    # The outer context puts the stream back even if the capture ends in an error.
-    with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
-        step()
+    graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[side.device.index]
+    untouched = generator.clone_state()
+    try:
+        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
+            step()
+    except Exception:
+        # A failed capture can leave its stream current, which the outer context undoes, and the
+        # generator refusing to draw.
+        generator.graphsafe_set_state(untouched)
+        raise
     return graph.replay
 
 
@@ -71,6 +77,7 @@ class FixedUpdates:
         self.noise = loop.blank_noise(state, loop.TURN)
         self.weight = torch.ones(runs, batch, device=device)
         self.index = torch.zeros(1, dtype=torch.long, device=device)
+        self.path = "eager"  # what the updates turned out to use
         self._steps: dict[bool, Step] = {}  # for priming, and for after it
 
     def __call__(self, state: State, turn: Turn) -> None:
@@ -106,10 +113,12 @@ class FixedUpdates:
             self.losses = sac.LOSSES
         try:
             with self._no_trace():
-                return self._capture(step)
+                replay = self._capture(step)
         except Exception as error:
             warn(f"capturing a CUDA graph failed, so updates run eagerly: {_reason(error)}")
             return step
+        self.path = "graph" if self.losses is sac.LOSSES else "compiled graph"
+        return replay
 
     @contextmanager
     def _no_trace(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ import torch
 from full import accelerate, loop, measure
 from full.config import Config
 from full.control import EPISODE_STEPS
-from full.resources import choose_precision, matmul_precision, require_fit
+from full.resources import choose_precision, matmul_precision, require_fit, simulator_workers
 from full.state import State, make_state
 from mvp.core.clock import Clock, Turn
 from mvp.lab.machine import cores, tuned
@@ -36,7 +36,13 @@ def seconds(config: Config, seeds: int, device: torch.device) -> float:
     """For a whole stack, from its start."""
     # A CPU core takes about as long for each seed of a stack as for one alone; a GPU does not.
     probed = 1 if device.type == "cpu" else seeds
-    return seeds * total(config, _measure(_costing_the_same(config), probed, device))
+    costs = _measure(_costing_the_same(config), probed, device)
+    # Beside a GPU, simulators run side by side.
+    workers = max(simulator_workers(config, seeds, device), 1)
+    shared = costs._replace(
+        decision=costs.decision / min(workers, seeds), episode=costs.episode / workers
+    )
+    return seeds * total(config, shared)
 
 
 def elapsed(times: Sequence[float], workers: int, device: torch.device) -> float:

@@ -1,5 +1,6 @@
 """The device that a run uses, and whether the run fits."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -111,6 +112,10 @@ def _simulator_bytes(config: Config) -> float:
 
 
 def require_fit(config: Config, runs: int, device: torch.device) -> None:
+    if device.type == "cuda":  # free what an earlier job of this process held
+        torch.compiler.reset()
+        gc.collect()
+        torch.cuda.empty_cache()
     need = needs(config, runs)
     way_out = "use fewer --seeds, or a smaller --capacity, --hidden or --batch-size"
     on_gpu = need.replay + need.networks if device.type == "cuda" else 0

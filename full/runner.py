@@ -27,7 +27,8 @@ from mvp.lab.checkpoints import Checkpoints
 from mvp.lab.console import say, warn
 from mvp.lab.drive import drive
 from mvp.lab.files import claim, refuse_changes, write_json
-from mvp.lab.identity import code_hash, describe, environment
+from mvp.lab.fingerprint import code_hash
+from mvp.lab.identity import describe, environment
 from mvp.lab.launch import launch
 from mvp.settings import InputError, require
 

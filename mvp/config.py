@@ -47,10 +47,9 @@ class Config(Options):
             "--episodes must be at least 1",
         )
         if self.tabular:
-            plain = Config(hidden=self.hidden, head=self.head)
+            # A table ignores what describes a network, so all such settings name the same run.
             for name in NETWORK_ONLY:
-                same = getattr(self, name) == getattr(plain, name)
-                require(same, f"--tabular has no network, so it takes no --{name}")
+                object.__setattr__(self, name, getattr(Config, name))
             require(self.lr <= 1, "--tabular takes an --lr of at most 1")
 
     @property
@@ -69,4 +68,7 @@ class Config(Options):
         return replace(self, reset_every=0, reset_offset=-1)
 
 
-NETWORK_ONLY = ("ofn", "layernorm", "dropout", "activation", "encoder", "features", "optimiser")
+NETWORK_ONLY = (
+    *("hidden", "head", "activation", "ofn", "layernorm", "dropout", "encoder", "features"),
+    "optimiser",
+)

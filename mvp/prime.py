@@ -44,7 +44,9 @@ class Command(Seeds):
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    given = cli.parse(argv, COMMAND, __doc__, Command(), PRIMING, hide=["warmup_steps"])
+    given = cli.parse(
+        argv, COMMAND, __doc__, Command(), PRIMING, hide=["warmup_steps", "learn_after"]
+    )
     command = cli.override(Command(), given)
     require(given.get("prime_updates", 1) >= 1, "--prime-updates must be at least 1")
     configs = variants(command, given)
@@ -64,7 +66,8 @@ def main(argv: cli.Argv) -> None:
 def variants(command: Command, given: dict[str, Any]) -> dict[str, Config]:
     """A flag for a variant's own setting, as in --dropout 0.3, tunes that variant alone."""
     own = {key for name in command.variant for key in VARIANTS[name]}
-    shared = {key: given[key] for key in given.keys() - own} | {"warmup_steps": command.samples}
+    walk = {"warmup_steps": command.samples, "capacity": max(PRIMING.capacity, command.samples)}
+    shared = walk | {key: given[key] for key in given.keys() - own}
     configs = {}
     for name in command.variant:
         change = {key: given.get(key, value) for key, value in VARIANTS[name].items()}

@@ -14,8 +14,9 @@ from mvp.config import Config
 from mvp.core.schedule import idle_schedules
 from mvp.lab.console import say, warn
 from mvp.lab.experiment import Arm, Results
+from mvp.lab.fingerprint import code_hash
 from mvp.lab.grid import MOST_RUNS
-from mvp.lab.identity import code_hash, departures, describe, environment
+from mvp.lab.identity import departures, describe, environment
 from mvp.lab.launch import launch
 from mvp.lab.machine import free_memory, require_room, worker_count
 from mvp.lab.store import Store
@@ -117,6 +118,10 @@ def warnings_for(config: Config) -> list[str]:
         found.append(f"--reset-every {every} never fires in {config.episodes:,} crossings")
     if config.episodes < config.learn_after:
         found.append(f"nothing is learned: the first update follows crossing {config.learn_after}")
+    if config.prime_optimiser != "same" and not config.prime_updates:
+        found.append("--prime-optimiser does nothing without --prime-updates")
+    if 0 < config.episodes < config.warmup_steps:
+        found.append("--warmup-steps may outlast --episodes; every crossing made is scored")
     if config.clear_at_switch and not (config.switches and config.switch_at < config.episodes):
         found.append("--clear-at-switch never fires, as the map never changes")
     return found

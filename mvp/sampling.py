@@ -13,7 +13,7 @@ from pathlib import Path
 from mvp import figures
 from mvp.frequency import Replaying, count_table
 from mvp.lab import cli
-from mvp.lab.console import say
+from mvp.lab.console import say, warn
 from mvp.lab.files import claim, refuse_changes
 from mvp.lab.grid import MOST_RUNS, Seeds
 from mvp.lab.identity import departures, describe, folder_name
@@ -37,6 +37,8 @@ def main(argv: cli.Argv) -> None:
     replaying = cli.override(Replaying(), given)
     quick = min(max(replaying.most_seeds() // 50, 1), Command.seeds)
     command = cli.override(Command(seeds=quick), given)
+    if replaying.reset_every >= replaying.steps:
+        warn(f"--reset-every {replaying.reset_every} never fires in {replaying.steps:,} steps")
     name = " ".join(departures(replaying, Replaying())) or "default"
     out = command.out or Path("runs", "sampling", folder_name(name))
     with claim(out, COMMAND, ["sampling.csv", "sampling.png"]) as before:

@@ -17,6 +17,7 @@ def arm_table(results: Results) -> pd.DataFrame:
     rows = [
         {name: getattr(config, name) for name in AXES}
         | {"hidden": text(config.hidden), "method": label}
+        | ({"hidden": "none", "head": "tabular"} if config.tabular else {})
         for label, config in results.arms
     ]
     return pd.DataFrame(rows).rename_axis("arm")

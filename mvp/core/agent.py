@@ -90,7 +90,7 @@ class Agent:
         return clock | {"added": self.replay.added, "size": self.replay.size}
 
     def _view(self, run: int, inputs: Callable[[str, Batch], Tensor]) -> Run:
-        learners = self.learners
+        learners, device = self.learners, self.device
         modules = {name: learner.network[run] for name, learner in learners.items()}
         return Run(
             networks={k: module for k, module in modules.items() if type(module) is not Scalar},
@@ -99,7 +99,7 @@ class Agent:
             optimisers={name: learner.optimiser[run] for name, learner in learners.items()},
             replay=self.replay[run],
             rng=self.streams[run]["intervention"],
-            fresh=lambda name: learners[name].fresh(run).to(self.device),
+            fresh=lambda name: learners[name].fresh(run).to(device),
             inputs=inputs,
         )
 

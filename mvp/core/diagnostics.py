@@ -20,6 +20,11 @@ from mvp.settings import InputError, require
 Row = dict[str, Any]
 Diagnostic = Callable[[Run, Batch], Mapping[str, Any]]
 Loss = Callable[[Run, Batch], Tensor]
+# Columns of train.csv that do not come from a diagnostic.
+ADDED_LATER = (
+    *("resets", "diverged", "episode", "physics_errors", "arm", "method", "variant", "task"),
+    *("replay_ratio", "reset_every", "lr", "hidden", "head"),
+)
 
 
 def srank(features: Tensor, delta: float = 0.01) -> float:
@@ -146,7 +151,7 @@ def _add_columns(row: Row, columns: Any) -> None:
             isinstance(name, str) and name.isidentifier(),
             f"--diagnostics: make the column name {name!r} of letters, digits and underscores",
         )
-        taken = name in row or name in ("resets", "diverged")
+        taken = name in row or name in ADDED_LATER
         require(not taken, f"--diagnostics: there is a column called {name!r} already")
         try:
             row[name] = float(value)

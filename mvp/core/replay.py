@@ -75,7 +75,7 @@ class Replay:
     def _write(self, slots: np.ndarray, columns: Sequence[Any]) -> None:
         where = torch.from_numpy(slots).to(self.device)
         for stored, new in zip(self._data, columns, strict=True):
-            stored.index_copy_(0, where, torch.as_tensor(new, dtype=stored.dtype).to(self.device))
+            stored[where] = torch.as_tensor(new, dtype=stored.dtype).to(self.device)
 
 
 class RunReplay:

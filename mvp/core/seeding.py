@@ -6,6 +6,7 @@ So a seed sees the same numbers alone or in a stack, and measuring never disturb
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,14 +30,15 @@ def next_seed(rng: Rng) -> int:
 @contextmanager
 def torch_seeded(rng: Rng, device: torch.device | None = None) -> Iterator[None]:
     """Let ordinary PyTorch code (`nn.Linear`, `torch.randn`) draw from a run's stream."""
-    generators = [torch.default_generator]
-    if device is not None and device.type == "cuda":
-        generators.append(torch.cuda.default_generators[device.index or 0])
-    before = [generator.get_state() for generator in generators]
-    for generator in generators:
-        generator.manual_seed(next_seed(rng))
+    generator = torch.default_generator
+    gpu: Any = {"cuda": torch.cuda, "mps": torch.mps}.get(device.type if device else "cpu")
+    before = generator.get_state(), gpu and gpu.get_rng_state()
+    generator.manual_seed(next_seed(rng))
+    if gpu:
+        gpu.manual_seed(generator.initial_seed())
     try:
         yield
     finally:
-        for generator, state in zip(generators, before, strict=True):
-            generator.set_state(state)
+        generator.set_state(before[0])
+        if gpu:
+            gpu.set_rng_state(before[1])

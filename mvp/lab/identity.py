@@ -1,22 +1,16 @@
-"""What decides a run's result: its settings, and the code that learns. And what it ran on."""
+"""How a run is described and named: its settings, and what it ran on."""
 
-import ast
 import hashlib
 import importlib.metadata
 import importlib.util
-import inspect
 import json
-import pickle
 import platform
 import re
-import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import fields
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import torch
 
 from mvp.lab.plugins import Plugin
@@ -71,15 +65,6 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def code_hash(modules: Iterable[str], config: Any) -> str:
-    """A hash of these modules and packages, and of the user's own functions in `config`."""
-    own = []
-    for spec in fields(config):
-        value = getattr(config, spec.name)
-        own += [item for item in (value if isinstance(value, tuple) else [value]) if callable(item)]
-    return digest([_module_hash(name) for name in modules], [_function_hash(fn) for fn in own])
-
-
 def environment(device: str, precision: str) -> dict[str, Any]:
     return {
         "python": platform.python_version(),
@@ -95,35 +80,3 @@ def environment(device: str, precision: str) -> dict[str, Any]:
 def _versions() -> dict[str, str]:
     found = (next(iter(importlib.metadata.distributions(name=n)), None) for n in sorted(LIBRARIES))
     return {library.name: library.version for library in found if library}
-
-
-@cache
-def _module_hash(name: str) -> str:
-    spec = importlib.util.find_spec(name)
-    assert spec is not None and spec.origin is not None
-    origin = Path(spec.origin)
-    files = sorted(origin.parent.glob("*.py")) if origin.name == "__init__.py" else [origin]
-    return digest([_source(file) for file in files])
-
-
-def _source(file: Path) -> str:
-    """The code without its comments and layout, which decide nothing."""
-    return ast.unparse(ast.parse(file.read_bytes()))
-
-
-def _function_hash(function: Any) -> str:
-    if isinstance(function, Plugin):
-        return digest(function.name, [_source(file) for file in function.files()])
-    if isinstance(function, partial):
-        return digest(_function_hash(function.func), _pickled((function.args, function.keywords)))
-    # Pickling covers closures, and code from a notebook. Code in a module pickles as a name.
-    file = getattr(inspect.getmodule(function), "__file__", None)
-    in_file = file and file.endswith(".py") and Path(file).is_file()
-    return digest(_pickled(function), _source(Path(str(file))) if in_file else "")
-
-
-def _pickled(value: Any) -> str:
-    try:
-        return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
-    except (TypeError, pickle.PicklingError):
-        return uuid.uuid4().hex  # it cannot be told from another version, so it is never reused

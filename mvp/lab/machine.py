@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 import torch
@@ -21,7 +22,20 @@ def cores() -> int:
 
 
 def free_memory() -> int:
-    return int(psutil.virtual_memory().available)
+    """What is free, or less if Slurm or a container has set this process a limit."""
+    used = psutil.Process().memory_info().rss
+    return int(min([psutil.virtual_memory().available, *(cap - used for cap in _memory_caps())]))
+
+
+def _memory_caps(
+    own: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
+) -> list[int]:
+    """Linux's limits on this process's control group and on those above it."""
+    lines = own.read_text().splitlines() if own.exists() else []
+    groups = [Path(line.removeprefix("0::/")) for line in lines if line.startswith("0::/")]
+    files = [root / above / "memory.max" for group in groups for above in (group, *group.parents)]
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return [int(limit) for limit in limits if limit != "max"]
 
 
 def require_room(needed: float, free: float, where: str, way_out: str) -> None:

@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import product
 
 import torch
@@ -15,7 +16,7 @@ from tests.benchmarks.timing import isolated, print_header, print_row
 
 def measure(task, seeds, precision, fast):
     device = torch.device("cuda")
-    workers = simulator_workers(sac.BASE, seeds, device)
+    workers = simulator_workers(replace(sac.BASE, task=task), seeds, device)
     rates = sac.ours(task, seeds, precision, device, workers, fast)
     return rates, torch.cuda.max_memory_allocated() / 1e6
 
@@ -39,5 +40,5 @@ def main(brief):
         for precision, fast in ways:
             name = task if real else standin(task)
             (rates, memory), _ = isolated(measure, name, seeds, precision, fast, one_core=False)
-            path = f"{precision}, {'graph' if fast else 'eager'}"
+            path = f"{precision}, {rates['path']}"
             print_row(task, seeds, path, *(f"{rates[c]:,.0f}" for c in cases), f"{memory:.0f}")

@@ -46,6 +46,7 @@ def ours(task, seeds, precision, device="cpu", workers=0, fast=True):
         ):
             learn = accelerate.choose(state) if fast else loop.learn
             rates[ratio, False], rates[ratio, True] = our_rates(state, learn, ratio)
+            rates["path"] = getattr(learn, "path", "eager")
     return rates
 
 

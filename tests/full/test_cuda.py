@@ -6,6 +6,7 @@ import torch
 from full import accelerate, sac
 from full.accelerate import FixedUpdates, capture
 from full.config import Config
+from full.resources import matmul_precision
 from full.runner import train
 from tests.full.fast_paths import EVENTFUL, actor_gradients, finish, finish_twice, learned, start
 
@@ -30,12 +31,33 @@ def test_the_graph_equals_eager_through_resets_and_a_resume(precision):
     torch.testing.assert_close(resumed, unbroken)
 
 
-def test_the_compiled_graph_equals_eager():
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("float32", 1e-3), ("tf32", 1e-2), ("bf16", 5e-2)]
+)
+def test_the_compiled_graph_equals_eager(precision, tolerance):
     # SGD throughout: Adam would blow rounding up into whole steps where a gradient is zero.
     changes = {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
-    state, eager = start("cuda", **changes), finish(start("cuda", **changes))
-    finish(state, accelerate.choose(state))
-    torch.testing.assert_close(learned(state), learned(eager), rtol=1e-3, atol=1e-4)
+    state, eager = (start("cuda", precision=precision, **changes) for _ in range(2))
+    fast = accelerate.choose(state)
+    with matmul_precision(state.config):
+        finish(state, fast), finish(eager)
+    assert fast.path == "compiled graph"
+    # The first moments sum the gradients, so they show an error that the weights would hide.
+    for ours, plain in zip(state.learners, eager.learners, strict=True):
+        error = (ours.optimiser.first - plain.optimiser.first).norm()
+        assert error < tolerance * plain.optimiser.first.norm()
+
+
+def test_training_goes_on_after_a_capture_fails(capsys):
+    def reads_back(*arguments):
+        loss = sac.temperature_loss(*arguments)
+        loss.sum().item()
+        return loss
+
+    state = start("cuda")
+    finish(state, FixedUpdates(state, sac.LOSSES._replace(temperature=reads_back), capture))
+    assert "capturing a CUDA graph failed" in capsys.readouterr().err
+    torch.testing.assert_close(learned(state), learned(finish(start("cuda"))))
 
 
 def test_each_replay_has_new_noise():

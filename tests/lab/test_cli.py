@@ -3,7 +3,7 @@ import pytest
 from full.config import Config
 from full.train import Command
 from mvp.lab import cli, plots
-from mvp.lab.machine import worker_count
+from mvp.lab.machine import _memory_caps, worker_count
 from mvp.settings import InputError
 
 
@@ -64,6 +64,14 @@ def test_workers_respect_cores_jobs_and_memory(monkeypatch):
     assert worker_count(0, jobs=100, job_bytes=0) == 8
     assert worker_count(0, jobs=3, job_bytes=0) == 3
     assert worker_count(6, jobs=100, job_bytes=4e9) == 2
+
+
+def test_the_memory_limit_of_a_slurm_job_is_found(tmp_path):
+    (tmp_path / "cgroup").write_text("0::/job/step\n")
+    (tmp_path / "job/step").mkdir(parents=True)
+    (tmp_path / "job/step/memory.max").write_text("max\n")
+    (tmp_path / "job/memory.max").write_text("4000000000\n")
+    assert _memory_caps(tmp_path / "cgroup", tmp_path) == [4_000_000_000]
 
 
 def test_a_label_stays_text_in_a_figure(tmp_path):

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from functools import partial
@@ -6,9 +7,11 @@ import pytest
 
 from mvp.config import Config
 from mvp.core.interventions import shrink_and_perturb
-from mvp.lab.identity import code_hash, folder_name
+from mvp.lab.fingerprint import code_hash
+from mvp.lab.identity import folder_name
 from mvp.lab.plugins import Plugin
 from mvp.settings import InputError
+from tests.full import tiny
 
 IDEA = "def idea(x):\n    return 2 * x  # doublé\n"
 
@@ -44,15 +47,54 @@ def test_a_bad_file_is_refused_with_its_cause(source, name, cause, tmp_path):
         Plugin.parse(str(tmp_path / name))
 
 
-def test_editing_the_file_or_one_that_it_imports_changes_the_key(tmp_path):
-    (tmp_path / "amount_of_noise.py").write_text("AMOUNT = 1")
-    (tmp_path / "mine.py").write_text("import amount_of_noise\n" + IDEA, encoding="utf-8")
-    plugin = Plugin.parse(f"{tmp_path / 'mine.py'}:idea")
-    hashes = {hash_of(plugin)}
-    for name in ("amount_of_noise.py", "mine.py"):
-        (tmp_path / name).write_text("AMOUNT = 2")
-        hashes.add(hash_of(plugin))
-    assert len(hashes) == 3
+SCRIPT = """
+import torch, numpy as np
+from torch import nn
+from mvp.config import Config
+from mvp.lab.fingerprint import code_hash
+from mvp.lab.plugins import Plugin
+import idea
+PRETRAINED = nn.Linear(4, 4, bias=False)
+nn.init.ones_(PRETRAINED.weight)
+class Body(nn.Module):
+    kinds = {"a", "b", "c"}
+    def __init__(self, inputs, hidden):
+        super().__init__()
+        self.layer = PRETRAINED
+    def forward(self, x):
+        return torch.relu(self.layer(x)) * np.sqrt(2)
+for own in (Body, idea.nudge, Plugin.parse("idea.py:nudge")):
+    print(code_hash([], Config(encoder=own)))
+"""
+
+
+def test_keys_follow_the_users_code_from_one_process_to_the_next(tmp_path):
+    def keys(script, amount):
+        (tmp_path / "amounts.py").write_text(f"SCALE = {amount}")
+        command = [sys.executable, "-B", "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, env=tiny.environment()).split()
+
+    (tmp_path / "idea.py").write_text("import amounts\ndef nudge(run): return amounts.SCALE")
+    first = keys(SCRIPT, 1)
+    assert keys("# a comment, and other work\nseeds = 5" + SCRIPT, 1) == first
+    changed = keys(SCRIPT.replace("sqrt(2)", "sqrt(3)"), 2)
+    assert len({*first, *changed}) == 6
+
+
+def test_a_file_edited_between_two_commands_is_loaded_again(tmp_path):
+    for factor in (2, 3):
+        (tmp_path / "mine.py").write_text(f"def idea(x): return {factor} * x")
+        assert Plugin.parse(f"{tmp_path / 'mine.py'}:idea")(1) == factor
+
+
+def test_learning_code_edited_while_python_runs_matches_no_stored_run(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_dqn.py").write_text("LOSS = 2")
+    os.utime(tmp_path / "my_dqn.py", (0, 0))
+    before = code_hash(["my_dqn"], Config())
+    assert code_hash(["my_dqn"], Config()) == before
+    (tmp_path / "my_dqn.py").write_text("LOSS = 1")
+    assert len({before, code_hash(["my_dqn"], Config()), code_hash(["my_dqn"], Config())}) == 3
 
 
 def test_closures_and_partials_are_told_apart():

@@ -63,3 +63,7 @@ def test_plain_diverges_and_ofn_does_not(tmp_path):
     assert final.median()["plain"] > 100
     assert final.median()["ofn"] < 5
     assert rows["q_true"].max() <= 1
+
+
+def test_the_buffer_holds_the_whole_walk():
+    assert prime.variants(prime.Command(samples=2500), {})["plain"].capacity == 2500

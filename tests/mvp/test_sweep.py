@@ -198,3 +198,8 @@ def test_the_published_table_is_reproduced(tmp_path):
     print(f"{(error <= allowed).sum()} of 50 cells agree; mean absolute error {error.mean():.4f}")
     assert (error <= allowed).sum() >= 47
     assert error.mean() <= 0.025
+
+
+def test_a_table_runs_once_whatever_the_networks(tmp_path, no_figures):
+    scores = run(tmp_path, "--tabular --lr 0.5 --reset-every 0 --hidden 8 16")
+    assert scores[["hidden", "head"]].to_numpy().tolist() == [["none", "tabular"]] * 3
