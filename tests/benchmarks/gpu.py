@@ -3,22 +3,35 @@
 import importlib.util
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import torch
 
-from full.resources import choose_precision, simulator_workers
+from full.resources import choose_precision, matmul_precision, simulator_workers
+from mvp.lab.machine import tuned
 from tests.benchmarks import sac
 from tests.benchmarks.standin import SIZES, standin
-from tests.benchmarks.timing import isolated, print_header, print_row
+from tests.benchmarks.timing import best_rate, isolated, print_header, print_row
 
 
-def measure(task, seeds, precision, fast):
-    device = torch.device("cuda")
-    workers = simulator_workers(replace(sac.BASE, task=task), seeds, device)
-    rates = sac.ours(task, seeds, precision, device, workers, fast)
-    return rates, torch.cuda.max_memory_allocated() / 1e6
+def measure(task, seeds, ratio, precision, fast):
+    device, config = torch.device("cuda"), replace(sac.BASE, task=task, precision=precision)
+    workers = simulator_workers(config, seeds, device)
+
+    def work(whole):
+        updates = sum(entrant.work(whole) for _ in range(10))
+        torch.cuda.synchronize()
+        return updates
+
+    with tuned(threads=1), matmul_precision(config):
+        entrant = sac.Ours(task, seeds, ratio, precision, device, workers, fast)
+        with closing(entrant.state):
+            rates = [f"{best_rate(partial(work, whole)):,.0f}" for whole in (False, True)]
+    path = f"{precision}, {getattr(entrant.learn, 'path', 'eager')}"
+    return path, *rates, f"{torch.cuda.max_memory_allocated() / 1e6:.0f}"
 
 
 def main(brief):
@@ -33,12 +46,9 @@ def main(brief):
     title = (
         f"{torch.cuda.get_device_name()}, {'MuJoCo' if real else 'no physics'}: updates a second"
     )
-    cases = list(product(sac.RATIOS, (False, True)))
-    columns = [f"ratio {ratio}, {'end to end' if whole else 'updates'}" for ratio, whole in cases]
-    print_header(title, "task", "seeds", "path", *columns, "peak GPU MB")
-    for task, seeds in [("humanoid-run", 10)] if brief else product(SIZES, (10, 1)):
-        for precision, fast in ways:
-            name = task if real else standin(task)
-            (rates, memory), _ = isolated(measure, name, seeds, precision, fast, one_core=False)
-            path = f"{precision}, {rates['path']}"
-            print_row(task, seeds, path, *(f"{rates[c]:,.0f}" for c in cases), f"{memory:.0f}")
+    print_header(title, "task", "seeds", "ratio", "path", "alone", "end to end", "peak GPU MB")
+    cases = [("humanoid-run", 10, 32)] if brief else product(SIZES, (10, 1), sac.RATIOS)
+    for (task, seeds, ratio), way in product(cases, ways):
+        name = task if real else standin(task)
+        cells, _ = isolated(measure, name, seeds, ratio, *way, one_core=False)
+        print_row(task, seeds, ratio, *cells)

@@ -8,7 +8,7 @@ from mvp.config import Config
 from mvp.experiments import EXPERIMENTS
 from mvp.runner import sweep
 from tests.benchmarks import plain_lake
-from tests.benchmarks.timing import isolated, print_header, print_row, rate
+from tests.benchmarks.timing import best_rate, isolated, print_header, print_row
 
 
 def ours(configs, seeds, workers):
@@ -27,7 +27,7 @@ def plain_seconds(configs, steps):
         loop = plain_lake.crossings(config.hidden, int(config.replay_ratio), config.reset_every)
         for _ in range(17):
             next(loop)
-        total += count / rate(loop.__next__, seconds=0.4)
+        total += count / best_rate(loop.__next__, seconds=0.4)
     return total
 
 

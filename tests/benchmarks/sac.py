@@ -2,22 +2,32 @@
 
 import importlib
 import importlib.util
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 
-import gymnasium as gym
+import numpy as np
 import torch
 
 from full import accelerate, loop
 from full.config import Config
 from full.control import make_env
-from full.resources import choose_precision, matmul_precision
+from full.resources import choose_precision
 from full.state import make_state
 from mvp.core.clock import Turn
 from mvp.lab.machine import tuned
 from tests.benchmarks.standin import SIZES
-from tests.benchmarks.timing import isolated, print_header, print_row, rate
+from tests.benchmarks.timing import (
+    best_rate,
+    isolated,
+    new_process,
+    peak_megabytes,
+    print_header,
+    print_row,
+    rate,
+    use_one_core,
+)
 
 RATIOS, WARMUP = (1, 32), 300
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
@@ -34,67 +44,82 @@ BASE = Config(
 )
 
 
-def ours(task, seeds, precision, device="cpu", workers=0, fast=True):
-    """Updates a second over all seeds, by (ratio, whether the simulator runs too)."""
-    rates = {}
-    for ratio in RATIOS:
+class Ours:
+    """`work` makes some updates, alone or with the simulator, and says how many over all seeds."""
+
+    def __init__(self, task, seeds, ratio, precision, device="cpu", workers=0, fast=True):
         config = replace(BASE, task=task, replay_ratio=ratio, precision=precision)
-        with (
-            tuned(threads=1),
-            matmul_precision(config),
-            closing(make_state(config, range(seeds), device, workers)) as state,
-        ):
-            learn = accelerate.choose(state) if fast else loop.learn
-            rates[ratio, False], rates[ratio, True] = our_rates(state, learn, ratio)
-            rates["path"] = getattr(learn, "path", "eager")
-    return rates
+        self.state = make_state(config, range(seeds), device, workers)
+        self.learn = accelerate.choose(self.state) if fast else loop.learn
+        self.stages = loop.train(self.state, self.learn)
+        self.turn = Turn(tuple(range(seeds)), ratio, priming=False)
+        while not self.state.agent.clock.updates.any():
+            next(self.stages)
+
+    def work(self, whole):
+        if whole:
+            next(self.stages)
+        else:
+            self.learn(self.state, self.turn)
+        return self.turn.updates * len(self.turn.runs)
 
 
-def our_rates(state, learn, ratio):
-    stages, runs = loop.train(state, learn), tuple(range(len(state.agent.seeds)))
-    while not state.agent.clock.updates.any():
-        next(stages)
-    on_gpu = state.agent.device.type == "cuda"
+class Peer:
+    """It has no stack, so its seeds take turns, each a model of its own."""
 
-    def updates(work):
-        for _ in range(20 if on_gpu else 1):
-            work()
-        if on_gpu:
-            torch.cuda.synchronize()
-        return (20 if on_gpu else 1) * ratio * len(runs)
+    def __init__(self, task, seeds, ratio, library):
+        make = partial(
+            importlib.import_module(library).SAC,
+            buffer_size=BASE.capacity,
+            learning_starts=WARMUP,
+            gradient_steps=ratio,
+            device="cpu",
+        )
+        self.models = [make("MlpPolicy", make_env(task), seed=seed) for seed in range(seeds)]
+        self.ratio = ratio
+        for model in self.models:
+            model.learn(WARMUP + 2)  # past the warm-up, and past compiling
 
-    alone = rate(lambda: updates(lambda: learn(state, Turn(runs, ratio, False))))
-    return alone, rate(lambda: updates(stages.__next__))
+    def work(self, whole):
+        # Several steps at a low ratio, so that the cost of entering `learn` hardly counts.
+        steps = max(10 // self.ratio, 1) if whole else 1
+        for model in self.models:
+            if whole:
+                model.learn(steps, reset_num_timesteps=False)
+            else:
+                model.train(gradient_steps=self.ratio, batch_size=BASE.batch_size)
+            if hasattr(model.policy, "actor_state"):  # JAX returns before it has finished
+                importlib.import_module("jax").block_until_ready(model.policy.actor_state)
+        return steps * self.ratio * len(self.models)
 
 
-def peer(task, seeds, library):
-    """A peer has no stack, so its seeds take turns."""
-    algorithm, models = importlib.import_module(library).SAC, []
-    for seed in range(seeds):
-        env = gym.wrappers.RescaleAction(make_env(task), -1.0, 1.0)
-        settings = {"buffer_size": BASE.capacity, "learning_starts": WARMUP, "device": "cpu"}
-        models.append(algorithm("MlpPolicy", env, seed=seed, **settings).learn(WARMUP))
-    rates = {}
-    for ratio in RATIOS:
-        rates[ratio, False], rates[ratio, True] = peer_rates(models, ratio)
-    return rates
+def prepare(kind, *arguments):
+    global entrant
+    use_one_core()
+    with tuned(threads=1):
+        entrant = kind(*arguments)
 
 
-def peer_rates(models, ratio):
-    steps = max(10 // ratio, 1)  # so that the cost of entering `learn` does not count against it
+def take_turn(whole):
+    with tuned(threads=1):
+        return rate(partial(entrant.work, whole))
 
-    def updates(work, count):
-        for model in models:
-            model.gradient_steps = ratio
-            work(model)
-        if hasattr(model.policy, "actor_state"):  # JAX returns before it has finished
-            importlib.import_module("jax").block_until_ready([m.policy.actor_state for m in models])
-        return count * ratio * len(models)
 
-    return (
-        rate(lambda: updates(lambda m: m.train(gradient_steps=ratio, batch_size=256), 1)),
-        rate(lambda: updates(lambda m: m.learn(steps, reset_num_timesteps=False), steps)),
-    )
+def race(entrants, task, seeds, ratio):
+    """Each entrant's rates and peak memory. They take turns, so a slow spell slows them all."""
+    with ExitStack() as stack:
+        processes = [stack.enter_context(new_process()) for _ in entrants]
+        for process, (kind, variant) in zip(processes, entrants, strict=True):
+            process.submit(prepare, kind, task, seeds, ratio, variant).result()
+        rounds = 1 if seeds * ratio > 100 else 3  # one turn is then several seconds long
+        rates = [
+            np.median(
+                [[p.submit(take_turn, whole).result() for p in processes] for _ in range(rounds)],
+                axis=0,
+            )
+            for whole in (False, True)
+        ]
+        return *rates, [process.submit(peak_megabytes).result() for process in processes]
 
 
 def update_flops(obs, actions, batch=256, hidden=(256, 256)):
@@ -109,25 +134,26 @@ def update_flops(obs, actions, batch=256, hidden=(256, 256)):
 def product_rate():
     """Float32 FLOPs a second, on a hidden layer's own product."""
     a, b, out = torch.randn(3, 256, 256)
-    return rate(lambda: torch.mm(a, b, out=out).numel() * 2 * 256)
+    return best_rate(lambda: torch.mm(a, b, out=out).numel() * 2 * 256)
 
 
 def main(brief):
-    entrants = {"ours": (ours, "float32")}
+    entrants = {"ours": (Ours, "float32")}
     if choose_precision("bf16", torch.device("cpu")) == "bf16":
-        entrants["ours, bf16"] = (ours, "bf16")
+        entrants["ours, bf16"] = (Ours, "bf16")
     for name, library in PEERS.items():
         if importlib.util.find_spec(library):
-            entrants[name] = (peer, library)
+            entrants[name] = (Peer, library)
         else:
             print(f'{name} is left out: pip install -e ".[bench]"')
     flops, _ = isolated(product_rate)
-    title = f"SAC: updates a second on one core, over all seeds ({flops / 1e9:.0f} GFLOP/s)"
-    print_header(title, "task", "seeds", "ratio", "work", *entrants, "float32 limit")
-    for task, seeds in [("finger-spin", 1)] if brief else product(SIZES, (1, 10)):
-        results = [isolated(run, task, seeds, kind) for run, kind in entrants.values()]
-        limit = f"{flops / update_flops(*SIZES[task]):.0f}"
-        for ratio, whole in product(RATIOS, (False, True)):
-            rates = (f"{found[ratio, whole]:.0f}" for found, _ in results)
-            print_row(task, seeds, ratio, "end to end" if whole else "updates", *rates, limit)
-        print_row(task, seeds, "", "peak MB", *(f"{memory:.0f}" for _, memory in results), "")
+    title = (
+        f"SAC on one core ({flops / 1e9:.0f} GFLOP/s): updates a second over all seeds, "
+        "alone / end to end (peak MB)"
+    )
+    print_header(title, "task", "seeds", "ratio", *entrants, "float32 limit")
+    cases = list(product(SIZES, (1, 10), RATIOS))
+    for task, seeds, ratio in cases[:1] if brief else cases:
+        results = zip(*race(entrants.values(), task, seeds, ratio), strict=True)
+        cells = (f"{alone:.0f} / {whole:.0f} ({memory:.0f})" for alone, whole, memory in results)
+        print_row(task, seeds, ratio, *cells, f"{flops / update_flops(*SIZES[task]):.0f}")

@@ -7,22 +7,27 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import psutil
+import torch
+
+
+def new_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def isolated(function, *arguments, one_core=True):
     """The function's result, and the process's peak memory in MB."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        return executor.submit(_measured, function, arguments, one_core).result()
+    with new_process() as process:
+        if one_core:
+            process.submit(use_one_core).result()
+        return process.submit(function, *arguments).result(), process.submit(
+            peak_megabytes
+        ).result()
 
 
-def _measured(function, arguments, one_core):
-    if one_core:
-        import torch
-
-        torch.set_num_threads(1)
-        if hasattr(os, "sched_setaffinity"):  # JAX starts a thread for every core that it may use
-            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    return function(*arguments), peak_megabytes()
+def use_one_core():
+    torch.set_num_threads(1)
+    if hasattr(os, "sched_setaffinity"):  # JAX starts a thread for every core that it may use
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
 def peak_megabytes():
@@ -34,19 +39,18 @@ def peak_megabytes():
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 
-def rate(work, seconds=0.6, repeats=3):
-    """Units a second, where `work()` returns the units that it did. The best of a few tries.
+def rate(work, seconds=0.5):
+    """Units a second, where `work()` returns the units that it did."""
+    start, units = time.perf_counter(), 0
+    while time.perf_counter() - start < seconds:
+        units += work()
+    return units / (time.perf_counter() - start)
 
-    The first call is left out: it pays for compiling and loading.
-    """
+
+def best_rate(work, seconds=0.5):
+    """Of three tries, after a call that pays for compiling and loading."""
     work()
-    rates = []
-    for _ in range(repeats):
-        start, units = time.perf_counter(), 0
-        while time.perf_counter() - start < seconds:
-            units += work()
-        rates.append(units / (time.perf_counter() - start))
-    return max(rates)
+    return max(rate(work, seconds) for _ in range(3))
 
 
 def print_row(*cells):
