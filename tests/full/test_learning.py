@@ -29,10 +29,11 @@ def test_two_episodes_and_500_updates_with_no_display(tmp_path, task):
     assert evaluations["return"].between(0, 1000).all()
 
 
-def test_sac_learns_finger_spin(tmp_path):
-    """Published SAC has 614 to 790 here."""
-    flags = "--task finger-spin --no-ofn --replay-ratio 1 --action-repeat 2 --steps 1e5 --seeds 2"
-    evaluations, _ = train(tmp_path, flags)
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+def test_sac_learns_finger_spin(tmp_path, precision):
+    """With pytorch_sac's settings. The default preset starts later: see docs/methods.md."""
+    flags = "--preset priming --prime-updates 0 --no-ofn --replay-ratio 1 --action-repeat 2"
+    evaluations, _ = train(tmp_path, f"{flags} --steps 1e5 --seeds 2 --precision {precision}")
     final = evaluations.query("env_step == 100_000")["return"]
     assert len(final) == 2
     assert final.mean() >= 500
