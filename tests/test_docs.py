@@ -57,7 +57,7 @@ def test_every_flag_is_documented():
     commands = [module.Command for module in (sweep, sampling, prime, full.train, full.sweep)]
     groups = [mvp.config.Config, full.config.Config, Replaying, Running, *commands]
     names = {spec.name for group in groups for spec in fields(group)} - {"name"}
-    written = set(re.findall(r"--[a-z-]+", "".join(PAGES.values()).replace("--no-", "--")))
+    written = set(re.findall(r"--[a-z0-9-]+", "".join(PAGES.values()).replace("--no-", "--")))
     assert not set(map(flag, names)) - written
 
 

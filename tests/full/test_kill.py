@@ -46,7 +46,7 @@ def moments(rng):
     later = [
         *[("full.loop.act", 60)] * 3,
         *[("full.loop.learn", 60)] * 2,
-        *[("full.measure.evaluate", 4)] * 2,
+        *[("full.measure.evaluations", 4)] * 2,
         *[("mvp.core.interventions.shrink_and_perturb", 3)] * 3,
         *[("mvp.lab.checkpoints.Checkpoints.save", 4)] * 3,
         *[("os.fsync", 9)] * 2,
