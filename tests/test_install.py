@@ -65,7 +65,8 @@ def test_a_wheel_without_and_with_the_extra(home):
 
 def test_a_git_url(home):
     python = new_python(home)
-    install(python, f"primacy-lab[full] @ git+{ROOT.as_uri()}", home)
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # older pips insist on a host
+    install(python, f"primacy-lab[full] @ {url}", home)
     assert_both_commands_run(python, "-m", cwd=home)
 
 
