@@ -21,7 +21,9 @@ def linear(
         weight, bias = weight.to(dtype), None if bias is None else bias.to(dtype)
     if bias is None:
         return x @ weight.mT
-    if x.is_cpu and x.shape[-1] >= WIDE:
+    # Not when compiling: the compiler chooses layouts itself, and PyTorch 2.11 traces the
+    # function below to wrong gradients.
+    if x.is_cpu and x.shape[-1] >= WIDE and not torch.compiler.is_compiling():
         return _WideLinear.apply(weight, bias, x, fixed)
     return torch.baddbmm(bias.unsqueeze(1), x, weight.mT)
 

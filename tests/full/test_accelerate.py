@@ -69,7 +69,10 @@ def compare_compiled(backend, capsys, **changes):
     )
 
 
-@pytest.mark.parametrize("changes", [{}, {"layernorm": True, "ofn": False, "precision": "bf16"}])
+# Narrow in bf16, because uncompiled wide layers round once more, before they add the bias.
+@pytest.mark.parametrize(
+    "changes", [{}, {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)}]
+)
 def test_each_loss_traces_as_one_graph(changes, capsys):
     compare_compiled("aot_eager", capsys, **changes)
 
