@@ -7,6 +7,8 @@ from mvp.core.options import Options
 from mvp.lab.identity import departures, text
 from mvp.settings import require, setting
 
+UPDATE_COST = 10  # an update takes about as long as this many simulator steps
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Options):
@@ -48,6 +50,11 @@ class Config(Options):
         decisions = -(-self.steps // self.action_repeat) + self.warmup_steps // -self.action_repeat
         return int(max(decisions, 0) * self.replay_ratio + 1e-6)
 
+    @property
+    def work(self) -> int:
+        """The run's rough size, in simulator steps, for progress bars."""
+        return self.steps + UPDATE_COST * (self.prime_updates + self.later_updates)
+
 
 PRESETS = {
     # D'Oro et al.'s SAC at ratio 1, with the action repeat of the published dog baselines.
@@ -84,7 +91,7 @@ PRESETS = {
 NOT_THE_METHOD = ("task", "steps", "eval_every", "eval_episodes", "log_every", "diagnostics")
 
 
-def method_label(config: Config, preset: str = "default") -> str:
-    """sac or ofn, the ratio, and whatever else departs from the preset."""
-    rest = departures(config, PRESETS[preset], ("ofn", "replay_ratio", *NOT_THE_METHOD))
+def method_label(config: Config, base: Config = PRESETS["default"]) -> str:
+    """sac or ofn, the ratio, and whatever else departs from `base`, such as a preset."""
+    rest = departures(config, base, ("ofn", "replay_ratio", *NOT_THE_METHOD))
     return " ".join(["ofn" if config.ofn else "sac", f"ratio={text(config.replay_ratio)}", *rest])

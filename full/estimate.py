@@ -54,11 +54,6 @@ def elapsed(times: Sequence[float], workers: int, device: torch.device) -> float
     return max(busy)
 
 
-def work(config: Config) -> float:
-    """A job's rough size without measuring, for a progress bar: an update costs ten steps."""
-    return config.steps + 10 * (config.prime_updates + config.later_updates)
-
-
 def total(config: Config, costs: Costs) -> float:
     evaluations = 1 + -(-config.steps // config.eval_every)
     priming_rows = -(-config.prime_updates // Clock(1, config).prime_interval)

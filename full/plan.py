@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import torch
 
-from full.config import NOT_THE_METHOD, Config
+from full.config import NOT_THE_METHOD, Config, method_label
 from full.resources import needs, require_fit
 from full.runner import Job
 from full.train import job_folder
 from mvp.lab.cli import override
 from mvp.lab.experiment import Arm
 from mvp.lab.grid import MOST_RUNS
-from mvp.lab.identity import departures, text
 from mvp.lab.machine import require_room
 from mvp.settings import LARGEST, require
 
@@ -42,7 +41,7 @@ def make_plan(
     )
     jobs = []
     for _, config in arms:
-        method = _method(config, reference)
+        method = method_label(config, reference)
         for stack in stacks(config, seeds):
             folder = job_folder(out, method, config.task, stack)
             jobs.append(Job(config, tuple(stack), folder, method, **running))
@@ -93,7 +92,10 @@ def _overridden(arms: Sequence[Arm], given: Mapping[str, Any], reference: Config
         for task in given.get("task", [config.task])
     )
     return [
-        Arm(labels.get(_without_cadence(config, reference)) or _method(config, reference), config)
+        Arm(
+            labels.get(_without_cadence(config, reference)) or method_label(config, reference),
+            config,
+        )
         for config in configs
     ]
 
@@ -117,9 +119,3 @@ def _reference(arms: Sequence[Arm]) -> Config:
     names = [spec.name for spec in fields(Config) if spec.name != "prime_updates"]
     values = {name: {getattr(config, name) for _, config in arms} for name in names}
     return Config(**{name: found.pop() for name, found in values.items() if len(found) == 1})
-
-
-def _method(config: Config, reference: Config) -> str:
-    """As full.train labels a run, with the experiment in the place of a preset."""
-    rest = departures(config, reference, ("ofn", "replay_ratio", *NOT_THE_METHOD))
-    return " ".join(["ofn" if config.ofn else "sac", f"ratio={text(config.replay_ratio)}", *rest])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from full.config import Config
+from full.config import UPDATE_COST, Config
 from full.control import EPISODE_STEPS
 from full.networks import make_learners
 from full.pool import Pool
@@ -64,10 +64,8 @@ class State:
         return int((clock.steps + clock.updates - clock.later_updates).min())
 
     def progress(self) -> float:
-        """The share of the work that is done, taking an update to cost ten simulator steps."""
-        clock, config = self.agent.clock, self.config
-        total = config.steps + 10 * (config.prime_updates + config.later_updates)
-        return min(float((clock.steps + 10 * clock.updates).min()) / total, 1.0)
+        clock = self.agent.clock
+        return min(float((clock.steps + UPDATE_COST * clock.updates).min()) / self.config.work, 1.0)
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -148,7 +148,7 @@ def run(command: Command, experiment: Experiment, plan: Plan, device: torch.devi
     with claim(out, COMMAND, ["scores.csv"]) as stored:
         refuse_changes(out, stored or identity, identity)
         write_json(out / "config.json", {"command": COMMAND, **identity})
-        costs = [len(job.seeds) * estimate.work(job.config) for job in plan.jobs]
+        costs = [len(job.seeds) * job.config.work for job in plan.jobs]
         failures = launch(plan.jobs, str(command.name), workers(command, plan, device), costs)
         finished = [job for index, job in enumerate(plan.jobs) if index not in failures]
         if finished:

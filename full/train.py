@@ -41,7 +41,7 @@ def main(argv: cli.Argv) -> None:
     given = cli.parse(argv, "full.train", __doc__, Command(), Running(), Config())
     command, running = cli.override(Command(), given), cli.override(Running(), given)
     config = cli.override(PRESETS[command.preset], given)
-    label, seeds = command.label or method_label(config, command.preset), command.numbers
+    label, seeds = command.label or method_label(config, PRESETS[command.preset]), command.numbers
     out = command.out or job_folder(Path("runs", command.preset), label, config.task, seeds)
     device = choose_device(running.device)
     require_fit(config, len(seeds), device)
