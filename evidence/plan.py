@@ -4,7 +4,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-_LONG = "--steps 300000 --seeds 3 --eval-every 25000 --log-every 10000"
+_LONG, _SELDOM = "--steps 300000 --seeds 3", "--eval-every 25000 --log-every 10000"
 _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
 _HIGH = (
     "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000 --seeds 3 "
@@ -20,9 +20,9 @@ COMMANDS = {
         "mvp.sweep --hidden 256,64 --replay-ratio 16 --reset-every 0 --episodes 400 --log-every 200"
     ),
     "lake-priming": "mvp.prime",
-    "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 --label ofn",
-    "dog-stand/sac": f"full.train --task dog-stand {_LONG} --no-ofn --label sac",
-    "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} --label ofn",
+    "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",
+    "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
+    "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",
     "priming/sac-1-2": f"{_PRIMED} --steps 31000 --first-seed 1 --seeds 2 --no-ofn --label sac",
