@@ -20,7 +20,6 @@ from evidence.claims import (
     show,
     within,
 )
-from evidence.plan import CONTINUES
 from full.diagnosis import findings
 
 PRIMED_SAC = ["priming/sac-0", "priming/sac-1-2"]
@@ -128,7 +127,7 @@ CLAIMS = [
     Claim(
         f"Primed agents can recover (here: a diverged seed passes {RECOVERED} by 100,000 steps)",
         PRIMING,
-        list(CONTINUES),
+        ["priming-recovery/sac-0", "priming-recovery/sac-1-2"],
         recovers,
     ),
     Claim(
