@@ -35,6 +35,13 @@ def progress_bar(description: str) -> "tqdm[Any]":
     )
 
 
+def skip(bar: "tqdm[Any]", share: float) -> None:
+    """Move the bar past work that was done before, and keep it out of the estimate of speed."""
+    bar.n += share
+    bar.initial += share
+    bar.last_print_n += share
+
+
 def gigabytes(count: float) -> str:
     return f"{count / 1e9:,.2f} GB"
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from mvp.lab.console import progress_bar, warn
+from mvp.lab.console import progress_bar, skip, warn
 from mvp.lab.exits import Stopped
 from mvp.lab.machine import tuned
 from mvp.lab.workers import STOP_SIGNALS, Worker, can_send, portable
@@ -37,11 +37,16 @@ def launch(
         warn("your code cannot be sent to other processes, so this one does all the work")
         workers = 1
     costs = costs or [1.0] * len(jobs)
-    total, done = sum(costs), [0.0] * len(jobs)
+    total = sum(costs)
+    done: dict[int, float] = {}
     with progress_bar(description) as bar, deferred_signals() as heard:
 
         def report(index: int, share: float) -> None:
-            bar.update(min((share - done[index]) * costs[index] / total, 1 - bar.n))
+            gain = min((share - done.get(index, 0.0)) * costs[index] / total, 1 - bar.n)
+            if index in done:
+                bar.update(gain)
+            else:  # a resumed job's first share is all that it had stored
+                skip(bar, gain)
             done[index] = share
 
         if workers > 1:

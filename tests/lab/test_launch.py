@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -104,6 +105,21 @@ def test_the_count_of_workers_respects_cores_jobs_and_memory(monkeypatch):
 def test_a_log_file_gets_no_flood(capsys):
     launch([lambda: (index / 5000 for index in range(5000))], "test")
     assert 1 <= capsys.readouterr().err.count("test:") <= 3
+
+
+def test_work_from_before_a_resume_does_not_shorten_the_time_left(monkeypatch, capsys):
+    clock = [0.0]
+    monkeypatch.setattr("tqdm.std.time", lambda: clock[0])
+
+    def resumed_at_half():
+        yield 0.5
+        for percent in range(51, 101):
+            clock[0] += 60
+            yield percent / 100
+
+    launch([resumed_at_half], "test")
+    drawn = next(line for line in capsys.readouterr().err.split("\r") if " 60%" in line)
+    assert re.search("10:00<(39:59|40:00)", drawn)  # a percent takes a minute; tqdm rounds down
 
 
 def test_it_runs_outside_the_main_thread():
