@@ -10,7 +10,6 @@ _HIGH = (
     "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000 --seeds 3 "
     "--precision bf16 --eval-every 2500 --log-every 1000"
 )
-_HUMANOID = f"full.train --task humanoid-stand --seeds 3 --precision bf16 {_SELDOM}"
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
 # NAME, or NAME/PART where `recorded:NAME` takes several commands.
@@ -24,8 +23,10 @@ COMMANDS = {
     "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",
     "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
-    "humanoid-longer/ofn": f"{_HUMANOID} --steps 600000 --label ofn",
-    "humanoid-cooler/ofn": f"{_HUMANOID} --steps 300000 --initial-temperature 0.01 --label ofn",
+    "humanoid-longer/ofn": (
+        f"full.train --task humanoid-stand --seeds 3 --precision bf16 {_SELDOM} --steps 600000 "
+        "--label ofn"
+    ),
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",
     "priming/sac-1-2": f"{_PRIMED} --steps 31000 --first-seed 1 --seeds 2 --no-ofn --label sac",
