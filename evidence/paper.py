@@ -25,7 +25,8 @@ from full.diagnosis import findings
 PRIMED_SAC = ["priming/sac-0", "priming/sac-1-2"]
 PRIMED = [*PRIMED_SAC, "priming/ofn"]
 RECOVERED = 400  # a little under what unprimed SAC earns in 50,000 updates: see docs/methods.md
-DOG, QUADRUPED = ([f"{task}/sac", f"{task}/ofn"] for task in ("dog-stand", "quadruped-run"))
+DOG = ["dog-stand/sac", "dog-stand/ofn"]
+QUADRUPED = ["quadruped-run/sac", *(f"quadruped-run/ofn-{seed}" for seed in range(3))]
 
 
 def at_end(name: str, method: str, table: str = "eval") -> pd.DataFrame:

@@ -6,7 +6,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 _LONG, _SELDOM = "--steps 300000 --seeds 3", "--eval-every 25000 --log-every 10000"
 _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
-_HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000 --seeds 3"
+_HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000"
 _OFTEN = "--eval-every 2500 --log-every 1000"
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
@@ -31,8 +31,11 @@ COMMANDS = {
     "priming-recovery/sac-1-2": (
         f"{_PRIMED} --steps 100000 --first-seed 1 --seeds 2 --no-ofn --label sac"
     ),
-    "quadruped-run/ofn": f"{_HIGH} {_OFTEN} --label ofn",
-    "quadruped-run/sac": f"{_HIGH} --precision bf16 {_OFTEN} --no-ofn --label sac",
+    **{
+        f"quadruped-run/ofn-{seed}": f"{_HIGH} --first-seed {seed} {_OFTEN} --label ofn"
+        for seed in range(3)
+    },
+    "quadruped-run/sac": f"{_HIGH} --seeds 3 --precision bf16 {_OFTEN} --no-ofn --label sac",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.
 CONTINUES = {f"priming-recovery/{part}": f"priming/{part}" for part in ("sac-0", "sac-1-2")}
