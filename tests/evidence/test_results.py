@@ -6,14 +6,12 @@ import pytest
 
 from evidence import claims, page, paper, post, record
 from evidence.claims import FAILS, HOLDS, UNTESTED
-from evidence.plan import COMMANDS, ROOT, home, is_recorded
+from evidence.plan import COMMANDS, ROOT, home
 from full.experiments import EXPERIMENTS
 from full.stored import load
 from mvp import sweep
 from mvp.lab.files import read_json
 from mvp.lab.stats import Estimate
-
-RECORDED = [name for name in COMMANDS if is_recorded(name)]
 
 
 def test_the_pages_tables_are_those_of_the_recorded_runs():
@@ -31,12 +29,12 @@ def test_an_edited_table_is_noticed():
 def test_every_recording_is_planned_and_all_are_under_five_megabytes():
     shelves = [ROOT / tier / "recorded" for tier in ("mvp", "full")]
     folders = {path.parent for shelf in shelves for path in shelf.rglob("config.json")}
-    assert folders == set(map(home, RECORDED))
+    assert folders == set(map(home, COMMANDS))
     files = [file for package in ROOT.glob("*/recorded") for file in package.rglob("*.*")]
     assert sum(file.stat().st_size for file in files) < 5e6
 
 
-@pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_recording_loads_with_all_its_seeds_and_its_command(name):
     assert read_json(home(name) / "recording.json")["command"] == f"python -m {COMMANDS[name]}"
     results = load(home(name))
