@@ -145,7 +145,8 @@ def test_the_same_run_with_ofn_passes(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("flags", "kind"),
     [
-        ("--preset priming --no-ofn --tau 0.05 --prime-updates 8000 --steps 1000", "diverged"),
+        # When Q takes off depends on the CPU's rounding, and can be later than update 8,000.
+        ("--preset priming --no-ofn --tau 0.05 --prime-updates 16000 --steps 1000", "diverged"),
         ("--preset quick", "healthy"),
     ],
     ids=["primed", "quick"],
