@@ -10,7 +10,7 @@ from scipy import stats
 
 from evidence.plan import is_recorded
 from full.stored import load
-from mvp.lab.collection import Stored
+from mvp.lab.reading.collection import Stored
 from mvp.lab.stats import Estimate, half_width
 
 HOLDS, FAILS, UNTESTED = "holds", "does not hold", "not tested at this scale"

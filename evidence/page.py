@@ -8,7 +8,7 @@ from evidence import paper, post
 from evidence.claims import UNTESTED, Claim, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.stored import SHELF
-from mvp.lab.files import read_json
+from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)

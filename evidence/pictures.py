@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from evidence import post
 from evidence.claims import recorded
 from evidence.plan import ROOT
-from mvp.lab import plots
+from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
 

@@ -24,7 +24,7 @@ from evidence.claims import (
 )
 from evidence.plan import COMMANDS, GRIDS, home
 from mvp.config import Config
-from mvp.frequency import Replaying, expected_counts
+from mvp.experiments.frequency import Replaying, expected_counts
 
 RATES = tuple(float(name.removeprefix("lake-")) for name in GRIDS)
 RATIOS, INTERVALS = (1, 4, 16), (10, 50, 100, 500)

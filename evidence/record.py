@@ -18,7 +18,7 @@ import pandas as pd
 import tyro
 
 from evidence.plan import COMMANDS, CONTINUES, GRIDS, ROOT, home
-from mvp.lab.files import read_json, write_csv, write_json
+from mvp.lab.storage.files import read_json, write_csv, write_json
 from mvp.lake import ACTIONS
 
 DIGITS = 5  # of measurements; counts stay whole

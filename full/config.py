@@ -1,48 +1,76 @@
-"""The settings of a SAC run, and the presets."""
+"""The settings that every algorithm has on a control task, and the presets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any, ClassVar
 
-from full.tasks import canonical
+from full import loading
+from full.envs.tasks import canonical
 from mvp.core.options import Options
-from mvp.lab.identity import departures, text
-from mvp.settings import require, setting
+from mvp.lab.commands.naming import departures, text
+from mvp.settings import InputError, flag, require, setting
 
 UPDATE_COST = 10  # an update takes about as long as this many simulator steps
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Options):
+    """`Config(algorithm="td3", ...)` gives the subclass `Settings` of that algorithm's file."""
+
+    ALGORITHM: ClassVar[loading.Algorithm | None] = None  # whose subclass this is
+
+    algorithm: Any = setting(
+        "sac",
+        "One of ours, or a file of your own.",
+        metavar="{" + ",".join([*loading.NAMES, "FILE.py"]) + "}",
+    )
     task: str = setting("dog-stand", "A DeepMind Control task, or a Gymnasium id with Box spaces.")
     steps: int = setting(1_000_000, "Simulator steps, with warm-up, without evaluation.", least=1)
     action_repeat: int = setting(2, "Simulator steps per agent decision.", least=1, most=1000)
     episode_steps: int = setting(
         0, "Simulator steps per episode; 0 is the task's limit.", least=0, most=1_000_000
     )
-
+    normalise_observations: bool = setting(
+        False, "Standardise observations by the mean and variance of all that the run has seen."
+    )
     tau: float = setting(0.005, "How far the target moves at each update.", above=0, most=1)
-    temperature_lr: float = setting(3e-4, "Learning rate of log alpha.", above=0)
-    initial_temperature: float = setting(1.0, "Alpha at the start and after a reset.", above=0)
-    target_entropy: float = setting(-0.5, "Target entropy per action dimension.")
-    log_std_min: float = setting(-10.0, "The policy's log std lies between this and 2.", below=2)
-    init_gain: float = setting(2**0.5, "Gain of the orthogonal initialisation.", above=0)
-    cloning: float = setting(0.0, "Weight of behaviour cloning, during priming only.", least=0)
+
     precision: str = setting(
         "auto",
         "Of the hidden layers' products; auto is tf32 on CUDA, and otherwise float32.",
         choices=("auto", "float32", "tf32", "bf16"),
+        last=True,
     )
-
     eval_every: int = setting(10_000, "Simulator steps between evaluations.", least=1)
     eval_episodes: int = setting(10, "Episodes per evaluation.", least=1, most=10_000)
     log_every: int = setting(5_000, "Simulator steps between rows of train.csv.", least=1)
 
+    def __new__(cls, **settings: Any) -> "Config":
+        require(
+            cls is Config or cls.ALGORITHM,
+            f"make settings with Config(algorithm=...), and not with {cls.__name__}(...)",
+        )
+        algorithm = loading.find(settings.get("algorithm", cls.ALGORITHM or Config.algorithm))
+        kind = cls if algorithm == cls.ALGORITHM else _class_of(algorithm)
+        if cls not in (Config, kind):
+            # `replace` has changed the algorithm, so the old algorithm's own settings go.
+            gone = names_in(cls) - names_in(kind)
+            return kind(**{name: value for name, value in settings.items() if name not in gone})
+        refuse_foreign(set(settings) - names_in(kind), algorithm)
+        return object.__new__(kind)
+
     def __post_init__(self) -> None:
+        object.__setattr__(self, "algorithm", self.ALGORITHM)
         super().__post_init__()
         object.__setattr__(self, "task", canonical(self.task))
         require(
             self.warmup_steps or not self.prime_updates,
             "--prime-updates needs data to prime on: --warmup-steps must be at least 1",
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process cannot import the subclass, so it reads the algorithm's file itself."""
+        return partial(Config, **{name: getattr(self, name) for name in names_in(self)}), ()
 
     @property
     def later_updates(self) -> int:
@@ -56,42 +84,83 @@ class Config(Options):
         return self.steps + UPDATE_COST * (self.prime_updates + self.later_updates)
 
 
-PRESETS = {
+def names_in(settings: Any) -> set[str]:
+    return {spec.name for spec in fields(settings)}
+
+
+def refuse_foreign(names: set[str], algorithm: object) -> None:
+    """`names` are not settings of `algorithm`. Say so, if one belongs to another of ours."""
+    for name in sorted(names):
+        if owners := [other for other in loading.NAMES if name in names_in(_class_of(other))]:
+            raise InputError(
+                f"{flag(name)} is a setting of {' and '.join(owners)}, and not of {algorithm}"
+            )
+
+
+def _class_of(algorithm: loading.Algorithm) -> Any:
+    kind = loading.settings_class(algorithm)
+    require(issubclass(kind, Config), f"{algorithm}: its Settings must be a subclass of Config")
+    require(
+        "__dataclass_fields__" in vars(kind.__base__),
+        f"{algorithm}: put @dataclass(frozen=True, kw_only=True) above its class Settings",
+    )
+    for spec in fields(kind):
+        require("help" in spec.metadata, f"{algorithm}: give {spec.name} as setting(default, help)")
+    return kind
+
+
+# What each preset changes. An algorithm takes those of the changes that it has a setting for.
+CHANGES: dict[str, dict[str, Any]] = {
     # D'Oro et al.'s SAC at ratio 1, with the action repeat of the published dog baselines.
-    "default": Config(),
+    "default": {},
     # D'Oro et al. (2023), on which Hussing et al. (2024) run their benchmark.
-    "high-utd": Config(task="humanoid-run", steps=500_000, replay_ratio=32, action_repeat=1),
+    "high-utd": {"task": "humanoid-run", "steps": 500_000, "replay_ratio": 32, "action_repeat": 1},
     # Yarats and Kostrikov's pytorch_sac, on which they run their priming experiments.
-    "priming": Config(
-        task="finger-spin",
-        steps=100_000,
-        action_repeat=1,
-        warmup_steps=1000,
-        prime_updates=50_000,
-        initial_temperature=0.1,
-        target_entropy=-1.0,
-        log_std_min=-5.0,
-        init_gain=1.0,
-    ),
+    "priming": {
+        "task": "finger-spin",
+        "steps": 100_000,
+        "action_repeat": 1,
+        "warmup_steps": 1000,
+        "prime_updates": 50_000,
+        "initial_temperature": 0.1,
+        "target_entropy": -1.0,
+        "log_std_min": -5.0,
+        "init_gain": 1.0,
+    },
     # Small enough to watch it learn on a laptop.
-    "quick": Config(
-        task="cartpole-swingup",
-        steps=100_000,
-        action_repeat=8,
-        warmup_steps=4000,
-        hidden=(128, 128),
-        batch_size=128,
-        lr=1e-3,
-        temperature_lr=1e-3,
-        tau=0.01,
-        discount=0.97,
-        eval_episodes=5,
-    ),
+    "quick": {
+        "task": "cartpole-swingup",
+        "steps": 100_000,
+        "action_repeat": 8,
+        "warmup_steps": 4000,
+        "hidden": (128, 128),
+        "batch_size": 128,
+        "lr": 1e-3,
+        "temperature_lr": 1e-3,
+        "tau": 0.01,
+        "discount": 0.97,
+        "eval_episodes": 5,
+    },
 }
+
+
+def preset(name: str, algorithm: Any = None) -> Config:
+    """With its own algorithm, unless another is given."""
+    changes = CHANGES[name] | ({"algorithm": algorithm} if algorithm else {})
+    known = names_in(Config(algorithm=changes.get("algorithm", Config.algorithm)))
+    return Config(**{key: value for key, value in changes.items() if key in known})
+
+
+PRESETS: dict[str, Any] = {name: preset(name) for name in CHANGES}
 NOT_THE_METHOD = ("task", "steps", "eval_every", "eval_episodes", "log_every", "diagnostics")
 
 
-def method_label(config: Config, base: Config = PRESETS["default"]) -> str:
-    """sac or ofn, the ratio, and whatever else departs from `base`, such as a preset."""
-    rest = departures(config, base, ("ofn", "replay_ratio", *NOT_THE_METHOD))
-    return " ".join(["ofn" if config.ofn else "sac", f"ratio={text(config.replay_ratio)}", *rest])
+def method_label(config: Config, base: Config | None = None) -> str:
+    """The algorithm, the ratio, and whatever else departs from `base`, such as a preset."""
+    name = f"{config.algorithm}{'+ofn' * config.ofn}"
+    base = base or Config(algorithm=config.algorithm)
+    rest = departures(config, base, ("algorithm", "ofn", "replay_ratio", *NOT_THE_METHOD))
+    # The paper calls SAC with OFN just "OFN".
+    return " ".join(
+        [{"sac+ofn": "ofn"}.get(name, name), f"ratio={text(config.replay_ratio)}", *rest]
+    )

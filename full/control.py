@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from full.tasks import TASKS
+from full.envs.tasks import TASKS
 from mvp.settings import InputError, require
 
 EPISODE_STEPS = 1000  # of every suite task but lqr, which has no limit and is given this one

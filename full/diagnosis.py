@@ -1,5 +1,6 @@
-"""How large SAC's Q can truly be, and so a run's diagnosis. It needs no simulator.
+"""How large Q can truly be, and so a run's diagnosis. It needs no simulator.
 
+It reads only what a run reported, so it knows no algorithm and runs none of their code.
 `settings` is the dictionary of that name in config.json.
 """
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from full.control import EPISODE_STEPS
-from full.tasks import action_size
+from full.envs.tasks import action_size
 from mvp.lab.diagnosis import Finding, diagnose
 
 Settings = Mapping[str, Any]
@@ -23,7 +24,7 @@ LEAST_HOPE = 0.2  # per step, since a sparse reward may be in the buffer and in 
 def findings(rows: pd.DataFrame, settings: Settings) -> list[Finding]:
     """The diagnosis of one seed's rows of train.csv."""
     size = action_size(settings["task"])
-    target = None if size is None else settings["target_entropy"] * size
+    target = settings["target_entropy"] * size if size and "target_entropy" in settings else None
     return [
         found._replace(advice=_cure(settings)) if found.kind == "diverged" else found
         for found in diagnose(rows, earned_bound(rows, settings), target)
@@ -34,6 +35,7 @@ def q_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:
     """(action repeat + α H) / (1 − γ) for each row, or NaN where no bound is known.
 
     A suite task pays at most 1 a step, and no policy has more entropy H than the uniform one.
+    α is the column `temperature`, or else 0. A column `q_bound` takes the place of all this.
     """
     return _bound(rows, settings, 1.0)
 
@@ -51,14 +53,24 @@ def earned_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:
 
 
 def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -> pd.Series:
+    if _reports(rows, "q_bound"):
+        return rows["q_bound"]
     size, discount = action_size(settings["task"]), settings["discount"]
     if size is None or discount == 1 or rows.empty:
         return pd.Series(np.nan, rows.index)
-    alpha = np.empty(len(rows))
-    for places in rows.groupby("seed").indices.values():
-        alpha[places] = _remembered_temperature(rows.iloc[places], settings)
+    alpha = np.zeros(len(rows))
+    if _reports(rows, "temperature") or (
+        "temperature" in rows and "initial_temperature" in settings
+    ):
+        for places in rows.groupby("seed").indices.values():
+            alpha[places] = _remembered_temperature(rows.iloc[places], settings)
     decision = settings["action_repeat"] * reward + alpha * size * math.log(2)
     return pd.Series(decision / (1 - discount), rows.index)
+
+
+def _reports(rows: pd.DataFrame, column: str) -> bool:
+    """Rows of several algorithms share their columns, which are empty where one has none."""
+    return column in rows and bool(rows[column].notna().any())
 
 
 def _remembered_temperature(rows: pd.DataFrame, settings: Settings) -> list[float]:
@@ -67,10 +79,8 @@ def _remembered_temperature(rows: pd.DataFrame, settings: Settings) -> list[floa
     An update moves the target τ of the way to a backup, which keeps γ of the old value. So Q
     forgets an earlier, higher α by only τ (1 − γ) an update.
     """
-    kept, initial = (
-        1 - settings["tau"] * (1 - settings["discount"]),
-        settings["initial_temperature"],
-    )
+    kept = 1 - settings["tau"] * (1 - settings["discount"])
+    initial = settings.get("initial_temperature", 0.0)
     memory, before, updates_before, resets_before, found = initial, initial, 0, 0, []
     for alpha, updates, resets in rows[["temperature", "updates", "resets"]].to_numpy():
         # Between two rows α may have been at either's value, or after a reset at its first.

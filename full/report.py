@@ -12,33 +12,15 @@ Examples:
   python -m full.report runs/dmc15/source --tasks dmc15 --at 500_000 --out runs/dmc15-report
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
-from full import scoring, stored
-from full.config import NOT_THE_METHOD
-from full.diagnosis import findings, q_bound
-from full.figures import STEPS, UPDATES
-from mvp import report as lake
-from mvp.lab import cli, page
-from mvp.lab.choosing import where
-from mvp.lab.collection import RUN, Stored, listed
-from mvp.lab.study import Study, diagnoses, require_fit, seed_notes
+from mvp.lab.commands import cli
+from mvp.lab.commands.reporting import Reporting
 from mvp.settings import LARGEST, require, setting
-from mvp.stored import is_lake
-
-BOUND = (
-    "The dotted line is the most that rewards and entropy allow, (action repeat + α × the greatest "
-    "entropy) / (1 − γ), for the seed with the highest α; it is known only on the suite's tasks. "
-    "The diagnosis is stricter, as it goes by the rewards that a run has earned."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(lake.Command):
+class Command(Reporting):
     at: int | None = setting(
         None, "Score at this simulator step; by default the latest that the most runs share."
     )
@@ -53,6 +35,15 @@ def main(argv: cli.Argv) -> None:
     command = cli.override(Command(), given)
     require(given.get("tasks", True), "--tasks needs at least one value")
     require(0 <= (command.at or 0) <= LARGEST, f"--at must be from 0 to {LARGEST:,}")
+
+    # pandas and Matplotlib take seconds to load, so they wait until the flags are known to be good.
+    from full import stored
+    from full.reports.study import study
+    from mvp.figures import study as lake
+    from mvp.lab.reading.choosing import where
+    from mvp.lab.reports import page
+    from mvp.stored import is_lake
+
     results = where(stored.load(*command.paths), command.where)
     if is_lake(results):
         unused = command.at is None and not command.tasks
@@ -60,71 +51,6 @@ def main(argv: cli.Argv) -> None:
         page.write(lake.study(results), command.out)
     else:
         page.write(study(results, command.at, command.tasks), command.out)
-
-
-def study(results: Stored, at: int | None = None, tasks: Sequence[str] = ()) -> Study:
-    results = scoring.on_tasks(results, tasks)
-    require_fit(results.runs, "name fewer paths, or choose with --tasks or --where")
-    rows, notes = scoring.evaluations(results), [*results.notes]
-    require(len(rows), f"there is no evaluation yet in {listed(results.runs['source'].unique())}")
-    if at is None:
-        at = scoring.usual_step(rows)
-        if at < rows["step"].max():
-            notes.append(
-                f"Scores are at step {at:,}, the latest that the most runs share. Some go further: "
-                "--at chooses another step."
-            )
-    scoring.require_step(rows, at)
-    runs, curves = scoring.scored(results, rows, at), _within_reach(rows, at)
-    notes += [*scoring.notes(runs, at), *seed_notes(runs)]
-    if len(gaps := results.eval[~np.isfinite(results.eval["return"])]):
-        where = listed(gaps["method"].unique())
-        notes.append(f"{len(gaps)} evaluation(s) of {where} hold no number, and are left out.")
-    if len(curves) < len(rows):
-        notes.append("Published curves that go further than the other runs are drawn only in part.")
-    values, axis = _values(results)
-    return Study(
-        title="Report on control tasks",
-        runs=runs,
-        score=f"return at {at:,} simulator steps",
-        scored_at=at,
-        curves=curves[[*RUN, "step", "return"]],
-        curve_axes=(STEPS, "evaluation return"),
-        values=values,
-        value_axis=axis,
-        bound=BOUND,
-        findings=diagnoses(results, findings),
-        incidental=NOT_THE_METHOD,
-        notes=notes,
-    )
-
-
-def _within_reach(rows: pd.DataFrame, at: int) -> pd.DataFrame:
-    """Without the far end of a long published curve, which would squeeze the rest into a corner.
-
-    On each task the reach is that of our own runs, or else of the second longest method.
-    """
-    kept = []
-    for _, task in rows.groupby("task"):
-        own = task.loc[~task["published"], "step"]
-        ends = task.groupby("method")["step"].max()
-        reach = max(own.max() if len(own) else ends.nlargest(2).min(), at, 1)
-        # Each curve goes on to its first point at or past the reach, so that it spans the panel.
-        first_past = task["step"].where(task["step"] >= reach).groupby(task["method"])
-        kept.append(task[~(task["step"] > first_past.transform("min"))])
-    return pd.concat(kept)
-
-
-def _values(results: Stored) -> tuple[pd.DataFrame, str]:
-    """Each run's Q and its bound, and the unit of their `step`."""
-    rows, settings = results.train, results.runs.set_index(RUN)["settings"].to_dict()
-    bound = pd.Series(np.nan, rows.index)
-    for run, own in rows.groupby(RUN):
-        bound[own.index] = q_bound(own, settings[run])
-    # Priming takes no simulator steps, so it has room only on an axis of updates.
-    primed = any(one.get("prime_updates") for one in settings.values())
-    rows = rows.assign(step=rows["updates" if primed else "env_step"], bound=bound)
-    return rows[[*RUN, "step", "q_mean", "bound"]], UPDATES if primed else STEPS
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A SAC run in a folder: started, resumed, extended, or found complete."""
+"""A run in a folder: started, resumed, extended, or found complete."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -9,40 +9,45 @@ from typing import Any
 import pandas as pd
 import torch
 
-from full import accelerate, board, loop, sac
-from full.checks import require_terrain, warnings_for
 from full.config import Config, method_label
-from full.figures import training_figure
-from full.monitor import Monitor
-from full.resources import (
+from full.jobs.checkpoints import Checkpoints
+from full.jobs.checks import require_terrain, warnings_for
+from full.jobs.drive import drive
+from full.jobs.monitor import Monitor
+from full.jobs.resources import (
     choose_device,
     choose_precision,
+    choose_threads,
     device_name,
     matmul_precision,
     require_fit,
     simulator_workers,
 )
-from full.state import State, make_state
-from mvp.core.equations import own_equations
-from mvp.lab import plots
-from mvp.lab.checkpoints import Checkpoints
-from mvp.lab.console import say, warn
-from mvp.lab.drive import drive
-from mvp.lab.files import claim, refuse_changes, write_json
-from mvp.lab.fingerprint import code_hash
-from mvp.lab.identity import describe, environment
-from mvp.lab.launch import launch
+from full.jobs.running import CHECKPOINT_EVERY, require_tensorboard
+from full.loading import agent_class
+from full.reports.figures import training_figure
+from full.training import accelerate, loop
+from full.training.state import State, make_state
+from mvp.lab.commands.console import say, warn
+from mvp.lab.commands.naming import describe
+from mvp.lab.execution.launch import launch
+from mvp.lab.execution.machine import environment, using_threads
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.lab.storage.fingerprint import code_hash, own_code_hash
 from mvp.settings import InputError, require
 
 COMMAND = "full.train"
-CHECKPOINT_EVERY = 20_000
 RESULTS = ("eval.csv", "train.csv", "training.png")
 COUNTERS = dict.fromkeys(("seed", "env_step", "updates", "diverged"), "int64")
-LEARNING_CODE = (
-    "mvp.core",
-    *("full.control", "full.simulator", "full.networks", "full.sac", "full.state", "full.loop"),
-    *("full.episodes", "full.measure", "full.pool", "full.accelerate", "full.onednn"),
-)
+LEARNING_CODE = ("mvp.core", "full.agent", "full.control", "full.envs", "full.training")
+
+
+def learning_code(config: Config) -> str:
+    """A hash of the code that this run uses. Other algorithms do not count."""
+    agent_class(config.algorithm)  # a user's file is read again, if it has changed
+    ours = [f"full.algorithms.{config.algorithm}"] * isinstance(config.algorithm, str)
+    return code_hash([*LEARNING_CODE, *ours], config)
 
 
 @dataclass(frozen=True)
@@ -58,20 +63,23 @@ class Job:
     accelerate: bool = True
     simulator_workers: int | None = None
     tensorboard: bool = False
+    threads: int = 0  # 0 leaves them as they are
 
     def __call__(self) -> Generator[float, None, None]:
         config, device = self.config, choose_device(self.device)
         if self.tensorboard:
-            board.require_tensorboard()
+            require_tensorboard()
         if not self.has_started():  # so that a refusal leaves no run behind
             require_terrain(config.task)
         with (
             claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]) as stored,
+            using_threads(self.threads),
             closing(Monitor(self.folder, config, self.tensorboard)) as monitor,
         ):
-            code = code_hash(LEARNING_CODE, config)
+            code = learning_code(config)
             if stored and self.is_complete(stored, code) and not self.can_restore_results():
-                say(f"{self.folder} is complete.")
+                other = " Another version of the package trained it." * (code != stored["code"][-1])
+                say(f"{self.folder} is complete.{other}")
                 for name in ("eval", "train") if self.tensorboard else ():
                     if (self.folder / f"{name}.csv").exists():
                         monitor(name, self.table(name))
@@ -88,8 +96,7 @@ class Job:
                     write_json(self.folder / "config.json", record)
                     return loop.train(state, accelerate.choose(state) if self.accelerate else None)
 
-                with own_equations(sac, config):
-                    yield from drive(self.folder, state, resumed, self.checkpoint_every, monitor)
+                yield from drive(self.folder, state, resumed, self.checkpoint_every, monitor)
             self.draw()
             write_json(self.folder / "config.json", record | {"completed_steps": config.steps})
 
@@ -117,16 +124,20 @@ class Job:
         wanted, folder = describe(self.config), self.folder
         steps, completed = wanted.pop("steps"), stored["completed_steps"]
         # A setting that is newer than the folder had its default there.
-        refuse_changes(folder, describe(Config()) | stored["settings"], wanted)
+        was = {"algorithm": Config.algorithm} | stored["settings"]
+        refuse_changes(folder, was, {"algorithm": wanted["algorithm"]})
+        refuse_changes(folder, describe(Config(algorithm=self.config.algorithm)) | was, wanted)
         refuse_changes(folder, stored, self._identity())
         require(
             steps >= completed,
             f"--steps {steps:,} is too few: {folder} has completed {completed:,}; change --out",
         )
         if steps == completed == stored["settings"]["steps"]:
+            # An upgrade of the package must not lock anyone out of finished results.
+            own = own_code_hash(self.config)
             require(
-                code == stored["code"][-1],
-                f"{folder} was completed by learning code that has changed since; change --out",
+                stored.get("own_code", own) == own,
+                f"{folder} was completed by code of yours that has changed since; change --out",
             )
             return True
         require(
@@ -165,6 +176,7 @@ class Job:
             **self._identity(),
             "settings": describe(self.config),
             "code": [*(seen for seen in old["code"] if seen != code), code],
+            "own_code": own_code_hash(self.config),
             "environments": [*(seen for seen in old["environments"] if seen != machine), machine],
             "completed_steps": old["completed_steps"],
         }
@@ -180,16 +192,19 @@ def train(
     accelerate: bool = True,
     simulator_workers: int | None = None,
     tensorboard: bool = False,
+    threads: int = 0,
 ) -> Job:
     """Train these seeds as one stack in the folder `out`, carrying on from whatever is there."""
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
     require(all(s == int(s) >= 0 for s in seeds), "seeds must be whole numbers, from 0 up")
     require(checkpoint_every >= 1, f"--checkpoint-every must be at least 1, not {checkpoint_every}")
+    require(threads >= 0, f"--threads must be at least 0, not {threads}")
     for message in warnings_for(config):
         warn(message)
     label = label or method_label(config)
-    running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard)
+    threads = threads or choose_threads(config, len(seeds))
+    running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard, threads)
     job = Job(config, tuple(map(int, seeds)), Path(out), label, *running)
-    for error in launch([job], config.task, threads=None).values():
+    for error in launch([job], config.task).values():
         raise error
     return job

@@ -6,24 +6,25 @@ from typing import Any
 
 import pandas as pd
 
-from full import published
-from full.config import NOT_THE_METHOD, Config
+from full.config import NOT_THE_METHOD, Config, names_in
+from full.reports import published
 from mvp import stored as lake
-from mvp.lab import sources
-from mvp.lab.collection import Part, Stored, combine, listed
-from mvp.lab.identity import describe
-from mvp.lab.sheet import MEASURED, WHOLE, NotResults, Sheet, refuse_repeats
-from mvp.lab.sources import Source, entry
+from mvp.lab.commands.naming import describe
+from mvp.lab.reading import sources
+from mvp.lab.reading.collection import Part, Stored, combine, listed
+from mvp.lab.reading.sheet import MEASURED, WHOLE, NotResults, Sheet, refuse_repeats
+from mvp.lab.reading.sources import Source, entry
 from mvp.settings import InputError, require
 
 SHELF = Path(__file__).parent / "recorded"
 COUNTS = dict.fromkeys(("seed", "env_step", "updates"), WHOLE)
 COLUMNS = {
     "eval": COUNTS | {"return": MEASURED},
-    "train": COUNTS | dict.fromkeys(("q_mean", "temperature", "resets"), MEASURED),
+    "train": COUNTS | dict.fromkeys(("q_mean", "resets"), MEASURED),
 }
 MARKS = dict.fromkeys(("diverged", "physics_errors"), WHOLE)
-DEFAULTS = describe(Config())
+DEFAULTS = describe(Config())  # a folder that names no algorithm has the default one
+SHARED_DEFAULTS = {name: value for name, value in DEFAULTS.items() if name in names_in(Config)}
 
 
 def load(*paths: str | Path) -> Stored:
@@ -67,7 +68,8 @@ def _run_folder(source: Source) -> Part:
 
 def _settings(source: Source) -> dict[str, Any]:
     # A setting that is newer than the folder had its default there.
-    settings = DEFAULTS | entry(source, "settings", dict)
+    stored = entry(source, "settings", dict)
+    settings = (DEFAULTS if "algorithm" not in stored else SHARED_DEFAULTS) | stored
     damaged = f"{source.path / 'config.json'} is damaged"
     require(isinstance(settings["task"], str), f"{damaged}: it names no task")
     for name in ("steps", "eval_every", "action_repeat"):

@@ -22,56 +22,33 @@ Examples:
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
-import pandas as pd
-
-from full import cluster, local, status
-from full.checks import warnings_for
+from full import flags, loading
 from full.config import Config
-from full.experiments import EXPERIMENTS
-from full.plan import Plan, make_plan, require_disk
-from full.published import read_curves
-from full.resources import choose_device, device_name
-from full.results import gather, scores, summary
-from full.running import Running
-from mvp.lab import cli, plots
-from mvp.lab.console import say, warn
-from mvp.lab.experiment import Choice, Experiment, find, list_experiments
-from mvp.lab.files import claim, refuse_changes, write_csv, write_json
-from mvp.lab.launch import Failures
-from mvp.lab.machine import cores
-from mvp.lab.sbatch import Slurm
-from mvp.lab.slurm import require_slurm
-from mvp.settings import require, setting
+from full.experiments.named import EXPERIMENTS
+from full.jobs.running import Running
+from full.sweeps.flags import Command
+from full.sweeps.sbatch import Slurm, refuse_flags, require_one_sbatch
+from mvp.lab.commands import cli
+from mvp.lab.commands.experiment import find, list_experiments
+from mvp.settings import require
 
-COMMAND = "full.sweep"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Command(Choice):
-    out: Path | None = setting(None, "By default runs/NAME/SIZE.")
-    executor: str = setting("local", "Where the jobs run.", choices=("local", "slurm"))
-    status: bool = setting(False, "Show each job's state, progress and log, and start nothing.")
-    workers: int = setting(
-        0, "Jobs at once; 0 is one for each GPU or core here, and no limit on Slurm.", least=0
-    )
-    tdmpc2: Path | None = setting(
-        None, "A folder of TD-MPC2's published TASK.csv files, to draw beside the returns."
-    )
-
-    @property
-    def folder(self) -> Path:
-        return self.out or Path("runs", str(self.name), self.size)
+COMMON = (
+    *("name", "list", "size", "seeds", "task", "algorithm", "steps", "dry_run", "status"),
+    *("executor", "workers", "out"),
+)
 
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    groups = Command(), Slurm(), Running(), Config()
-    given = cli.parse(argv, COMMAND, __doc__, *groups, lists={"task": []}, positional="name")
+    # Which algorithms are in use depends on the experiment, so all their flags are read.
+    algorithms = [chosen] if (chosen := flags.peek(argv, "algorithm")) else loading.NAMES
+    configs = [Config(algorithm=algorithm) for algorithm in algorithms]
+    flags.refuse_others(cli.typed(argv), configs)
+    groups = Command(), Slurm(), Running(), *configs, *[Config()] * (not chosen)
+    given = cli.parse(
+        argv, "full.sweep", __doc__, *groups, lists={"task": []}, common=COMMON, positional="name"
+    )
     command = cli.override(Command(), given)
     if command.list:
         list_experiments(EXPERIMENTS)
@@ -82,100 +59,16 @@ def main(argv: cli.Argv) -> None:
     command = cli.override(command, {"seeds": experiment.seeds[command.size], **given})
     running, slurm = cli.override(Running(), given), cli.override(Slurm(), given)
     if command.executor == "local" and not command.status:
-        cluster.refuse_flags(given)
-    cluster.require_one_sbatch(sys.argv if argv is None else argv)
+        refuse_flags(given)
+    require_one_sbatch(sys.argv if argv is None else argv)
     arms = experiment.arms(command.size)
-    plan = make_plan(arms, given, command.numbers, command.folder, **vars(running))
-    if command.status:
-        status.show(status.survey(plan.jobs, command.folder), command.folder)
-    elif command.executor == "slurm":
-        run_on_slurm(command, experiment, plan, running, slurm)
-    else:
-        run_here(command, experiment, plan, running)
+    for task in given.get("task", [Config.task]):  # so that bad values are refused at once
+        flags.refuse_others(given, [flags.override(c, given | {"task": task}) for _, c in arms])
 
+    # PyTorch takes seconds to load, so it waits until the flags are known to be good.
+    from full.experiments.conduct import conduct
 
-def run_here(command: Command, experiment: Experiment, plan: Plan, running: Running) -> None:
-    out, device = command.folder, choose_device(running.device)
-    running.require_cores(cores())
-    introduce(command, experiment, plan, device_name(device))
-    if command.dry_run:
-        local.dry_run(plan, out, command.workers, device)
-        return
-    if device.type == "cpu" and command.size == "source":
-        say("This is a CPU. --dry-run says how long this takes, and --size reduced takes hours.")
-    published = read_published(command, plan)
-    local.require_plan_fits(plan, out, device)
-    local.require_terrains(plan)
-    with own_folder(command):
-        failures = local.run(plan, out, str(command.name), command.workers, device)
-        conclude(out, experiment, plan, failures, published)
-
-
-def run_on_slurm(
-    command: Command, experiment: Experiment, plan: Plan, running: Running, slurm: Slurm
-) -> None:
-    out, options = command.folder, cluster.request(plan, slurm)
-    running.require_cores(int(options["cpus-per-task"]), "a job (--cpus)")
-    introduce(command, experiment, plan, "Slurm")
-    if command.dry_run:
-        cluster.dry_run(plan, options)
-        return
-    published = read_published(command, plan)
-    require_slurm(out)
-    require_disk(plan, out)
-    with own_folder(command):
-        if cluster.advance(plan, out, options, command.workers, slurm.requeues):
-            conclude(out, experiment, plan, {}, published)
-
-
-def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) -> None:
-    methods, seeds = {job.label: job.config for job in plan.jobs}, command.numbers
-    say(
-        f"{command.name}, {command.size} size, on {where}: {len(methods)} method(s) "
-        f"× {len(plan.tasks)} task(s) × seeds {seeds[0]} to {seeds[-1]}, {len(plan.jobs)} job(s)"
-    )
-    arms = experiment.arms(command.size)
-    own = len(arms) // len({config.task for _, config in arms})
-    if len(methods) < own:
-        say(f"The overrides make some of its {own} methods identical; those run once.")
-    for label, config in methods.items():
-        for message in warnings_for(config):
-            warn(f"{label}: {message}")
-
-
-def read_published(command: Command, plan: Plan) -> dict[str, pd.DataFrame]:
-    return {"published": read_curves(command.tdmpc2, plan.tasks)} if command.tdmpc2 else {}
-
-
-@contextmanager
-def own_folder(command: Command) -> Iterator[None]:
-    out, identity = command.folder, {"name": command.name, "size": command.size}
-    with claim(out, COMMAND, ["scores.csv"]) as stored:
-        refuse_changes(out, stored or identity, identity)
-        write_json(out / "config.json", {"command": COMMAND, **identity})
-        yield
-
-
-def conclude(
-    out: Path,
-    experiment: Experiment,
-    plan: Plan,
-    failures: Failures,
-    published: dict[str, pd.DataFrame],
-) -> None:
-    finished = [job for index, job in enumerate(plan.jobs) if index not in failures]
-    if finished:
-        results = gather(plan.arms, finished)
-        runs = scores(results, finished)
-        write_csv(out / "scores.csv", runs)
-        say(summary(runs))
-    if failures:
-        local.fail(plan, failures)
-    results.tables.update(published)
-    figures = {f"{name}.png": figure for name, figure in experiment.draw(results).items()}
-    for name, figure in figures.items():
-        plots.save(figure, out / name)
-    say(f"Files are in {out}: {', '.join(figures)}, scores.csv, and a folder for each job")
+    conduct(command, experiment, given, running, slurm)
 
 
 if __name__ == "__main__":

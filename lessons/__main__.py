@@ -24,8 +24,8 @@ from tyro.conf import OmitArgPrefixes
 
 from lessons import course
 from lessons.choices import Choices
-from mvp.lab.console import say
-from mvp.lab.exits import Argv, command
+from mvp.lab.commands.console import say
+from mvp.lab.commands.exits import Argv, command
 from mvp.settings import require
 
 # Each command imports what it needs. PyTorch takes seconds to load, and memory that the grader

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from lessons.course import Exercise, lesson
-from mvp.lab.plugins import Plugin
+from mvp.lab.commands.plugins import Plugin
 from mvp.settings import InputError
 
 Answer = Callable[..., Any]
@@ -22,12 +22,12 @@ Check = Callable[[Answer, Rng], None]
 LONGEST = 400  # characters of a message
 # The library's working versions of the exercises, and other people's.
 READY_MADE = (
-    *("mvp.dqn.", "mvp.frequency.", "mvp.core.samplers.", "mvp.core.interventions."),
-    *("mvp.core.diagnostics.", "mvp.core.nets.OFN.", "mvp.core.optim.adam.", "mvp.core.backprop."),
-    *("mvp.lab.stats.", "mvp.lab.diagnosis.", "full.sac.", "full.diagnosis."),
+    *("mvp.dqn.", "mvp.experiments.frequency.", "full.algorithms.", "full.diagnosis."),
+    *("mvp.core.samplers.", "mvp.core.interventions.", "mvp.core.diagnostics.", "mvp.core.heads."),
+    *("mvp.core.nets.OFN.", "mvp.core.optim.adam.", "mvp.core.batching.backprop."),
+    *("mvp.lab.stats.", "mvp.lab.diagnosis.", "lessons.instructor.solutions."),
     *("torch.optim.", "torch.nn.functional.normalize.", "torch.autograd.grad."),
     *("torch.autograd.backward.", "scipy.stats._stats_py.trim", "scipy.stats._resampling."),
-    "lessons.instructor.solutions.",
 )
 # A project is free to build on the library's interventions and measures.
 PROJECT = 10

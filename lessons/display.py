@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lessons.runs import RUN, Runs
-from mvp.lab import plots
 from mvp.lab.grid import suggest
+from mvp.lab.reports import plots
 from mvp.lab.stats import half_width
 from mvp.settings import require
 

@@ -11,8 +11,8 @@ import pandas as pd
 from lessons import submissions
 from lessons.course import Exercise
 from lessons.isolation import SECONDS, examine_apart
-from mvp.lab.console import say
-from mvp.lab.files import write_csv, write_text
+from mvp.lab.commands.console import say
+from mvp.lab.storage.files import write_csv, write_text
 from mvp.settings import InputError, require
 
 MOST_STUDENTS = 2000

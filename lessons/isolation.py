@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 
 from lessons.course import Exercise
-from mvp.lab.workers import THREAD_COUNTS, environment_with
+from mvp.lab.execution.workers import THREAD_COUNTS, environment_with
 from mvp.settings import InputError, require
 
 SECONDS = 20  # for each exercise, so that the whole course cannot take ten minutes

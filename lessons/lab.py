@@ -15,11 +15,11 @@ from lessons.choices import Choices
 from lessons.course import EXERCISES, hand_out, lesson
 from lessons.runs import Arms, Runs
 from lessons.setups import SEEDS, shrunk
-from mvp.lab import plots
-from mvp.lab.console import in_a_notebook, say
-from mvp.lab.files import write_csv
+from mvp.lab.commands.console import in_a_notebook, say
+from mvp.lab.commands.plugins import Plugin
 from mvp.lab.grid import suggest
-from mvp.lab.plugins import Plugin
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import write_csv
 from mvp.settings import require
 
 T = TypeVar("T")

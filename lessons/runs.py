@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from full import local, stored
+from full import stored
 from full.config import Config, method_label
-from full.plan import Plan, stacks
-from full.resources import choose_device
-from full.runner import LEARNING_CODE, Job
+from full.jobs.resources import choose_device
+from full.runner import Job, learning_code
+from full.sweeps import local
+from full.sweeps.journal import read_note
+from full.sweeps.plan import Plan, stacks
 from lessons.course import HOME
-from mvp.lab.experiment import Arm
-from mvp.lab.fingerprint import code_hash
-from mvp.lab.identity import departures, digest
-from mvp.lab.journal import read_note
+from mvp.lab.commands.experiment import Arm
+from mvp.lab.commands.naming import departures, digest
 from mvp.runner import sweep
 
 Arms = Mapping[str, Any]
@@ -78,7 +78,7 @@ def in_control(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
 
 def control_jobs(config: Config, seeds: range, out: Path) -> list[Job]:
     """Their folders are named by all that decides the result, a student's own code included."""
-    home = out / "control" / f"{key(config)}-{code_hash(LEARNING_CODE, config)[:8]}"
+    home = out / "control" / f"{key(config)}-{learning_code(config)[:8]}"
     return [
         Job(config, tuple(stack), home / f"seeds-{stack[0]}-{stack[-1]}", method_label(config))
         for stack in stacks(config, seeds)

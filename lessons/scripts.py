@@ -6,7 +6,7 @@ from typing import Any
 from lessons.choices import Choices
 from lessons.course import lesson
 from lessons.lab import FLAGS, YourTurn
-from mvp.lab.console import say
+from mvp.lab.commands.console import say
 
 
 def run_script(number: int, tier: str, choices: Choices) -> dict[str, Any]:

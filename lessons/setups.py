@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from full.config import PRESETS
 from full.config import Config as Control
-from full.tasks import DMC15
+from full.envs.tasks import DMC15
 from mvp.config import Config as Lake
-from mvp.experiments import PRIMING
+from mvp.experiments.named import PRIMING
 
 T = TypeVar("T")
 Setup = Mapping[str, T]

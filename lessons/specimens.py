@@ -6,60 +6,60 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from full.agent import make_agent
 from full.config import Config as Control
-from full.networks import make_learners
+from full.training.state import make_setup
 from lessons.checking import Answer, Rng, insist
 from mvp.config import Config as Lake
-from mvp.core.agent import Agent, make_streams
-from mvp.core.replay import Batch, Replay
 from mvp.core.seeding import torch_seeded
-from mvp.state import make_state
+from mvp.core.state import TrainingState
+from mvp.training.state import State
 
 Snapshot = dict[str, Tensor]
 STORED = 300  # transitions
 
 
-def lake_agent(rng: Rng) -> Agent:
-    config = Lake(hidden=_widths(rng), episodes=STORED)
-    agent = make_state([(config, int(rng.integers(1000)))]).agent
-    return _used(agent, rng, partial(rng.integers, 4, size=1), partial(rng.integers, 4, size=1))
+def lake_agent(rng: Rng) -> TrainingState:
+    state = State([(Lake(hidden=_widths(rng), episodes=STORED), int(rng.integers(1000)))])
+    return _used(state, rng, partial(rng.integers, 4, size=1), partial(rng.integers, 4, size=1))
 
 
-def sac_agent(rng: Rng) -> Agent:
-    config, seeds = Control(hidden=_widths(rng), ofn=False), [int(rng.integers(1000))]
-    obs, action, number = torch.zeros(7), torch.zeros(3), torch.zeros(())
-    streams = make_streams(seeds)
-    learners = make_learners(config, len(obs), len(action), streams, torch.device("cpu"))
-    replay = Replay(1, STORED, Batch(obs, action, number, obs, number.bool()))
-    agent = Agent(config, seeds, streams, learners._asdict(), replay, _inputs)
+def sac_agent(rng: Rng) -> TrainingState:
+    config = Control(hidden=_widths(rng), ofn=False, capacity=STORED)
+    seeds = [int(rng.integers(1000))]
+    setup = make_setup(config, seeds, obs_size=7, action_size=3)
+    agent = make_agent(config, setup)
+    state = TrainingState(
+        config, seeds, setup.streams, vars(agent), setup.replay, lambda _, *of: agent.inputs(*of)
+    )
     draw = partial(rng.uniform, -1, 1)
-    return _used(agent, rng, partial(draw, (1, len(obs))), partial(draw, (1, len(action))))
+    return _used(state, rng, partial(draw, (1, 7)), partial(draw, (1, 3)))
 
 
-def intervened(agent: Agent, intervention: Answer) -> tuple[Snapshot, Snapshot]:
+def intervened(state: TrainingState, intervention: Answer) -> tuple[Snapshot, Snapshot]:
     """What the trainer holds, before and after."""
-    before, run = snapshot(agent), agent.runs[0]
+    before, run = snapshot(state), state.runs[0]
     with torch.no_grad(), torch_seeded(run.rng):
         intervention(run)
-    for name, learner in agent.learners.items():
+    for name, learner in state.learners.items():
         seen = [((run.networks | run.scalars)[name], learner.network)]
-        seen += [(run.targets[name], learner.target)] if learner.with_target else []
+        seen += [(run.targets[name], learner.target)] if learner.has_target else []
         for module, stack in seen:
             homes = {p.untyped_storage().data_ptr() for p in module.parameters()}
             insist(
                 homes == {stack.weights.untyped_storage().data_ptr()},
                 f"The {name} has tensors that the trainer does not know. Change them in place.",
             )
-    return before, snapshot(agent)
+    return before, snapshot(state)
 
 
-def snapshot(agent: Agent) -> Snapshot:
+def snapshot(state: TrainingState) -> Snapshot:
     """Copies of every tensor, under names such as "critic/target/0.head.weight"."""
-    found = {f"replay/{k}": x for k, x in agent.runs[0].replay[:]._asdict().items()}
-    for name, learner in agent.learners.items():
+    found = {f"replay/{k}": x for k, x in state.runs[0].replay[:]._asdict().items()}
+    for name, learner in state.learners.items():
         optimiser = learner.optimiser
         flat = {"network": learner.network.weights, "m": optimiser.first, "v": optimiser.second}
-        flat |= {"target": learner.target.weights} if learner.with_target else {}
+        flat |= {"target": learner.target.weights} if learner.has_target else {}
         for kind, rows in flat.items():
             named = learner.network.named(rows[0])
             found |= {f"{name}/{kind}/{key}": x.clone() for key, x in named.items()}
@@ -80,21 +80,18 @@ def _widths(rng: Rng) -> tuple[int, ...]:
     return tuple(rng.integers(8, 17, size=2).tolist())
 
 
-def _inputs(network: str, batch: Batch) -> Tensor:
-    return torch.cat([batch.obs, batch.action], dim=-1) if network == "critic" else batch.obs
-
-
-def _used(agent: Agent, rng: Rng, obs: Answer, action: Answer) -> Agent:
+def _used(state: TrainingState, rng: Rng, obs: Answer, action: Answer) -> TrainingState:
     """Weights far from new ones, a target that lags, moments, a step count and a buffer."""
     for _ in range(STORED):
-        agent.store(np.array([0]), [obs(), action(), rng.random(1), obs(), rng.random(1) < 0.1])
+        transition = [obs(), action(), rng.random(1), obs(), rng.random(1) < 0.1]
+        state.store(np.array([0]), [*transition, np.array([True])])
     with torch_seeded(rng):
-        for learner in agent.learners.values():
-            for stack in [learner.network, *([learner.target] if learner.with_target else [])]:
+        for learner in state.learners.values():
+            for stack in learner.stacks:
                 stack.weights.add_(10 * torch.randn_like(stack.weights))
             learner.optimiser.first.normal_()
             learner.optimiser.second.uniform_(0.5, 1)
             learner.optimiser.steps.fill_(5000)
     # A unit that never fires, as trained networks have, for the ideas that recycle them.
-    agent.runs[0].networks["critic"].get_parameter("0.encoder.0.bias").data[0] = -1000
-    return agent
+    state.runs[0].networks["critic"].get_parameter("0.encoder.0.bias").data[0] = -1000
+    return state

@@ -9,6 +9,8 @@ from mvp.settings import redefault, require, setting
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Options):
+    EQUATIONS = ("state_value", "td_target")
+
     discount: float = redefault(Options, "discount", 1.0)
     hidden: tuple[int, ...] = redefault(Options, "hidden", (256, 64))
     ofn: bool = redefault(Options, "ofn", False)
@@ -42,7 +44,6 @@ class Config(Options):
         super().__post_init__()
         make_lake(self.maps, self.crossing_steps)  # refuses a bad map
         require(self.reset_scope != "actor", "--reset-scope actor: DQN has no actor")
-        require("cloning_loss" not in self.equation_names, "--equations: DQN has no cloning_loss")
         require(
             self.episodes or (self.prime_updates and self.warmup_steps and not self.learn_after),
             "--episodes must be at least 1",

@@ -1,23 +1,78 @@
-"""DQN on the lake, for a whole stack of runs at once. Read it beside full/sac.py and loop.py.
+"""Deep Q-learning, or DQN (Mnih et al. 2015), on the lake. Start at `Agent.update`.
+
+The critic Q(s, a) predicts the return of each action, and the agent takes the best one. Read this
+beside full/algorithms/sac.py, which has the same names.
 
 Shapes: R runs, C critics, B batch, S states, A actions. The equations count axes from the right,
 so they serve a single run too.
 """
 
-from collections.abc import Iterator
-from functools import partial
-
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mvp.core.clock import Turn
-from mvp.core.replay import Batch
+from mvp.config import Config
+from mvp.core.nets import Ensemble, Network, q_network
+from mvp.core.optim import Learner, Phase
+from mvp.core.replay import Batch, Sample
 from mvp.core.run import Run
-from mvp.core.samplers import Draw
+from mvp.core.seeding import Streams
 from mvp.lake import ACTIONS
-from mvp.measure import measure
-from mvp.state import State
+
+
+class Agent:
+    def __init__(self, config: Config, streams: Streams) -> None:
+        self.config = config
+        # What the networks see of every state: (R, S, inputs).
+        features = torch.from_numpy(config.lake.features(config.features))
+        self.features = features.repeat(len(streams), 1, 1)
+        self.critic = Learner(
+            lambda: make_critic(config, features.shape[1]),
+            streams,
+            config.lr,
+            config.weight_decay,
+            target=True,
+        )
+        # Each of these is the function below, unless --equations gives one of the same name.
+        self.state_value = config.equation(state_value)
+        self.td_target = config.equation(td_target)
+
+    def update(self, sample: Sample, values: Tensor, phase: Phase) -> Tensor:
+        """One gradient step. `values` is from `target_values`. Returns the TD errors."""
+        batch = sample.batch
+        target = self.td_target(batch, values.gather(-1, batch.next_obs), sample.discount)
+        error = td_error(self.q_values(batch.obs), batch, target)
+        self.critic.step(critic_loss(error, sample.weight), phase)
+        return error
+
+    @torch.no_grad()
+    def target_values(self) -> Tensor:
+        """V̄(s) of every state, from the target network.  (R, S)."""
+        return self.state_value(self.critic.target(self.features))
+
+    def copy_target(self, phase: Phase) -> None:
+        self.critic.update_target(1.0, phase)
+
+    @torch.no_grad()
+    def action_values(self) -> Tensor:
+        """min꜀ Q꜀(s, a) of every state, by which the agent acts.  (R, S, A)."""
+        return self.critic(self.features).amin(-3)
+
+    def q_values(self, obs: Tensor) -> Tensor:
+        """Q꜀(s, a) of a batch of states.  (R, B) -> (R, C, B, A)."""
+        if self.critic.network.deterministic and self.features.shape[1] < obs.shape[1]:
+            # With fewer states than samples, run the network on the states and look samples up.
+            q = self.critic(self.features)
+            return q.gather(2, obs[:, None, :, None].expand(-1, q.shape[1], -1, q.shape[3]))
+        return self.critic(self.features[0][obs])
+
+    def run_loss(self, run: Run, batch: Batch) -> Tensor:
+        """The same loss for one run on its own, which the diagnostics report."""
+        features = self.features[0]
+        with torch.no_grad():
+            values = self.state_value(run.targets["critic"](features))
+        target = self.td_target(batch, values[batch.next_obs], self.config.discount)
+        error = td_error(run.networks["critic"](features)[:, batch.obs], batch, target)
+        return critic_loss(error, torch.ones_like(target))
 
 
 def state_value(q: Tensor) -> Tensor:
@@ -25,7 +80,7 @@ def state_value(q: Tensor) -> Tensor:
     return q.amin(-3).amax(-1)
 
 
-def td_target(batch: Batch, next_value: Tensor, discount: float) -> Tensor:
+def td_target(batch: Batch, next_value: Tensor, discount: Tensor | float) -> Tensor:
     """y = r + γ V̄(s′), or just r where the crossing ended.  (R, B)."""
     return batch.reward + discount * next_value.masked_fill(batch.terminal, 0)
 
@@ -41,61 +96,15 @@ def critic_loss(error: Tensor, weight: Tensor) -> Tensor:
     return (weight.unsqueeze(-2) * error.square()).mean(-1).sum(-1)
 
 
-def update(state: State, draw: Draw, values: Tensor, turn: Turn) -> Tensor:
-    """One gradient step. `values` is the target network's V̄, (R, S). Returns the TD errors."""
-    batch, config = draw.batch, state.config
-    target = td_target(batch, values.gather(-1, batch.next_obs), config.discount)
-    error = td_error(state.q_values(batch.obs), batch, target)
-    loss = critic_loss(error, draw.weight)
-    state.critic.descend(loss, turn.runs, config.optimiser_for(turn.priming))
-    return error.detach()
+def make_critic(config: Config, inputs: int) -> Ensemble:
+    if config.tabular:
+        return Ensemble(q_table(inputs) for _ in range(config.critics))
+    softmax = config.head == "softmax"
+    return Ensemble(q_network(config, inputs, len(ACTIONS), softmax) for _ in range(config.critics))
 
 
-def train(state: State) -> Iterator[None]:
-    """Act, store, intervene, update × ratio, measure; until every run has finished."""
-    agent = state.agent
-    while state.has_time_left().any() or agent.owed().any():
-        ready = np.flatnonzero(state.has_time_left() & (agent.owed() == 0))
-        if len(ready):
-            agent.store(ready, act(state, ready))
-            state.timetable.intervene(agent, ready)
-        # The target is copied after each turn: a step's updates, or in priming a single one.
-        for turn in agent.turns(most=10**9, most_priming=1):
-            learn(state, turn)
-        measure(state, partial(run_loss, state))
-        yield
-
-
-def act(state: State, runs: np.ndarray) -> list[np.ndarray]:
-    """One step of each run: greedy, except in warm-up and with chance ε."""
-    config, clock = state.config, state.agent.clock
-    with torch.no_grad():
-        q = state.critic.network(state.features).amin(-3).numpy()[runs, state.position[runs]]
-    clock.diverged[runs] |= ~np.isfinite(q).all(-1)
-    actions = q.argmax(-1)
-    epsilon = np.where(clock.steps[runs] < config.warmup_steps, 1.0, config.epsilon)
-    for index in np.flatnonzero(epsilon):
-        rng = state.agent.streams[runs[index]]["acting"]
-        if rng.random() < epsilon[index]:
-            actions[index] = rng.integers(len(ACTIONS))
-    return state.step(runs, actions, q)
-
-
-def learn(state: State, turn: Turn) -> None:
-    critic, sampling = state.critic, state.agent.sampling
-    with torch.no_grad():
-        values = state_value(critic.target(state.features))
-    with critic.network.learning(turn.runs):
-        for draw in sampling.draws(turn.runs, turn.updates):
-            sampling.learned(turn.runs, draw, update(state, draw, values, turn))
-    critic.update_target(turn.runs, tau=1)
-
-
-def run_loss(state: State, run: Run, batch: Batch) -> Tensor:
-    """The same loss for one run on its own, which the diagnostics report."""
-    features = state.features[0]
-    with torch.no_grad():
-        values = state_value(run.targets["critic"](features))
-    target = td_target(batch, values[batch.next_obs], state.config.discount)
-    error = td_error(run.networks["critic"](features)[:, batch.obs], batch, target)
-    return critic_loss(error, torch.ones_like(target))
+def q_table(states: int) -> Network:
+    """A linear map of one-hot states is a table. Ones are optimistic, so the agent explores."""
+    table = nn.Linear(states, len(ACTIONS), bias=False)
+    nn.init.ones_(table.weight)
+    return Network(nn.Identity(), table)

@@ -15,22 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from mvp import figures, runner
 from mvp.config import Config
-from mvp.experiments import PRIMING, VARIANTS
-from mvp.lab import cli
-from mvp.lab.console import say
-from mvp.lab.experiment import Choice
-from mvp.lab.files import claim, write_json
+from mvp.experiments.named import PRIMING, VARIANTS
+from mvp.lab.commands import cli
+from mvp.lab.commands.experiment import Choice
 from mvp.lab.grid import Seeds
-from mvp.lab.identity import describe
-from mvp.lab.outputs import publish
 from mvp.settings import redefault, require, setting
 
 COMMAND = "mvp.prime"
+COMMON = ("variant", "samples", "prime_updates", "episodes", "lr", "hidden", "seeds", "out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,22 +38,22 @@ class Command(Seeds):
 @cli.command
 def main(argv: cli.Argv) -> None:
     given = cli.parse(
-        argv, COMMAND, __doc__, Command(), PRIMING, hide=["warmup_steps", "learn_after"]
+        argv,
+        COMMAND,
+        __doc__,
+        Command(),
+        PRIMING,
+        hide=["warmup_steps", "learn_after"],
+        common=COMMON,
     )
     command = cli.override(Command(), given)
     require(given.get("prime_updates", 1) >= 1, "--prime-updates must be at least 1")
     configs = variants(command, given)
-    runner.require_fit(list(configs.values()), command.seeds)
-    with claim(command.out, COMMAND, ["train.csv"]) as before:
-        write_json(command.out / "config.json", before or {"command": COMMAND})
-        results = runner.sweep([*configs.values()], command.out, command.numbers, command.workers)
-        rows = results.tables["train"]
-        rows.insert(0, "variant", rows.pop("arm").map(dict(enumerate(configs))))
-        updates = results.arms[0].config.prime_updates
-        say(final_values(rows, updates))
-        settings = {name: describe(config) for name, config in configs.items()}
-        about = {"command": COMMAND, "seeds": list(command.numbers), "variants": settings}
-        publish(command.out, before, about, {"train": rows}, figures.priming_figures(rows, updates))
+
+    # PyTorch takes seconds to load, so it waits until the flags are known to be good.
+    from mvp import work
+
+    work.prime(configs, command.numbers, command.out, command.workers)
 
 
 def variants(command: Command, given: dict[str, Any]) -> dict[str, Config]:
@@ -74,19 +67,6 @@ def variants(command: Command, given: dict[str, Any]) -> dict[str, Config]:
         configs[name] = cli.override(PRIMING, shared | change)
     require(len(set(configs.values())) == len(configs), "these flags make two variants the same")
     return configs
-
-
-def final_values(rows: pd.DataFrame, updates: int) -> str:
-    last = rows[rows["updates"] == updates].groupby(["variant", "seed"], sort=False).head(1)
-    # A run that has gone NaN has passed every bound.
-    q = last["q_mean"].fillna(np.inf).groupby(last["variant"], sort=False)
-    table = q.agg(["median", "min", "max"]).map("{:.3g}".format)
-    table["above 5"] = q.agg(lambda values: f"{(values > 5).sum()} of {len(values)}")
-    table["went NaN"] = last.groupby("variant")["diverged"].sum()
-    title = (
-        f"Mean Q on the buffer after {updates:,} updates, over seeds. True values are at most 1."
-    )
-    return f"{title}\n{table.rename_axis(None).to_string()}"
 
 
 if __name__ == "__main__":

@@ -25,11 +25,19 @@ def setting(
     choices: Sequence[str] = (),
     plugin: bool = False,
     alias: str | None = None,
+    metavar: str | None = None,
+    needs: str | None = None,
+    last: bool = False,
 ) -> T:
-    """Declare a field. With `plugin`, a function of the user's is valid besides `choices`."""
+    """Declare a field. With `plugin`, a function of the user's is valid besides `choices`.
+
+    It `needs` another setting if it does nothing while that one is 0. In a label, settings that are
+    `last` follow those that an algorithm adds.
+    """
     bounds = {"least": least, "above": above, "most": most, "below": below}
-    rules = {"help": help, "choices": tuple(choices), "plugin": plugin, "alias": alias}
-    return field(default=default, metadata=bounds | rules)
+    rules = {"help": help, "choices": tuple(choices), "plugin": plugin, "needs": needs}
+    shown = {"alias": alias, "metavar": metavar, "last": last}
+    return field(default=default, metadata=bounds | rules | shown)
 
 
 def redefault(base: Any, name: str, default: T) -> T:
@@ -44,6 +52,17 @@ def flag(name: str) -> str:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def idle_settings(settings: Any) -> dict[str, str]:
+    """Those that are set, and do nothing because what they need is 0; each with what it needs."""
+    return {
+        spec.name: needed
+        for spec in fields(settings)
+        if (needed := spec.metadata["needs"])
+        and getattr(settings, spec.name) != spec.default
+        and not getattr(settings, needed)
+    }
 
 
 def check(settings: Any) -> None:

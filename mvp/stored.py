@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from mvp.lab import sources
-from mvp.lab.collection import Part, Stored, combine, listed
-from mvp.lab.identity import text
-from mvp.lab.sheet import DECIMAL, MEASURED, NAME, WHOLE, Sheet, refuse_repeats
-from mvp.lab.sources import Source, entry
+from mvp.lab.commands.naming import text
+from mvp.lab.reading import sources
+from mvp.lab.reading.collection import Part, Stored, combine, listed
+from mvp.lab.reading.sheet import DECIMAL, MEASURED, NAME, WHOLE, Sheet, refuse_repeats
+from mvp.lab.reading.sources import Source, entry
 from mvp.settings import require
 
 SHELF = Path(__file__).parent / "recorded"

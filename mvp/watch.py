@@ -12,27 +12,21 @@ Examples:
   python -m mvp.watch --tabular --lr 0.1 --reset-every 0 --episodes 400
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from mvp import animation, dqn, runner
 from mvp.config import Config
-from mvp.lab import cli
-from mvp.lab.console import progress_bar, say, warn
-from mvp.lab.identity import departures, describe, digest, folder_name, text
-from mvp.lab.machine import tuned
-from mvp.lab.video import Video
+from mvp.lab.commands import cli
+from mvp.lab.commands.naming import departures, describe, digest, folder_name, text
+from mvp.lab.reports.video import Video
 from mvp.settings import redefault, require, setting
-from mvp.state import make_state
 
 COMMAND = "mvp.watch"
 BASE = Config(replay_ratio=16)
 INTERVALS = (0, 100)
 MOST_RUNS = 4
+COMMON = ("reset_every", "replay_ratio", "hidden", "lr", "episodes", "seed", "seconds", "out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,24 +40,19 @@ class Command(Video):
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    given = cli.parse(argv, COMMAND, __doc__, Command(), BASE, lists={"reset_every": INTERVALS})
+    given = cli.parse(
+        argv, COMMAND, __doc__, Command(), BASE, lists={"reset_every": INTERVALS}, common=COMMON
+    )
     command, configs = cli.override(Command(), given), side_by_side(given)
     mark = f"Primacy Lab {COMMAND} {digest(list(map(describe, configs)), command.seed)}"
     path = command.path(Path("runs", "watch"), file_name(configs, command.seed), mark)
     count = max(round(command.seconds * command.fps), 2)
     command.require_fit(path, count)
-    runner.require_fit(configs, seeds=1)
-    for message in dict.fromkeys(line for c in configs for line in runner.warnings_for(c)):
-        warn(message)
 
-    crossings = np.linspace(0, configs[0].episodes - 1, count).round().astype(int).tolist()
-    recording = record(configs, command.seed, crossings)
-    pictures = animation.frames(recording, configs, crossings, (command.width, command.height))
-    command.write(path, with_progress(pictures, count), mark)
-    for run, config in enumerate(configs):
-        score = recording.rewards[run, : recording.agent.clock.episodes[run]].mean()
-        say(f"reset-every {config.reset_every}: {score:.1%} of crossings succeed")
-    say(f"The video is {path} ({path.stat().st_size / 1000:,.0f} kB).")
+    # PyTorch takes seconds to load, so it waits until the flags are known to be good.
+    from mvp import work
+
+    work.watch(configs, command.seed, command, count, path, mark)
 
 
 def side_by_side(given: dict[str, Any]) -> list[Config]:
@@ -79,22 +68,6 @@ def file_name(configs: list[Config], seed: int) -> str:
     intervals = text([config.reset_every for config in configs])
     words = departures(configs[0], BASE, ignore=["reset_every"])
     return folder_name(" ".join([*words, f"reset-every={intervals}", f"seed={seed}"]))
-
-
-def record(configs: list[Config], seed: int, crossings: list[int]) -> animation.Recording:
-    with tuned(threads=1), progress_bar("lake") as bar:
-        state = make_state([(config, seed) for config in configs])
-        recording = animation.Recording(**vars(state), shown=set(crossings))
-        for _ in dqn.train(recording):
-            bar.update(runner.progress(recording) - bar.n)
-    return recording
-
-
-def with_progress(pictures: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    with progress_bar("drawing") as bar:
-        for done, picture in enumerate(pictures, start=1):
-            yield picture
-            bar.update(done / count - bar.n)
 
 
 if __name__ == "__main__":

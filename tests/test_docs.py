@@ -17,10 +17,10 @@ import full.watch
 import mvp.config
 import mvp.report
 import mvp.watch
-from full.running import Running
+from full.jobs.running import Running
+from full.sweeps.sbatch import Slurm
 from mvp import prime, sampling, sweep
-from mvp.frequency import Replaying
-from mvp.lab.sbatch import Slurm
+from mvp.experiments.frequency import Replaying
 from mvp.settings import flag
 
 ROOT = Path(__file__).parent.parent

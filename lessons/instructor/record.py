@@ -15,7 +15,7 @@ from lessons import course
 from lessons.choices import Choices
 from lessons.runs import SHELF, Runs, recorded_file
 from lessons.scripts import run_script
-from mvp.lab.files import write_csv
+from mvp.lab.storage.files import write_csv
 
 # Those that the scripts show. The rest would make the package several times as large.
 COLUMNS = {

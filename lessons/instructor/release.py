@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from lessons.course import EXERCISES, HOME, LESSONS, hand_out
 from lessons.instructor.notebooks import notebook
-from mvp.lab.console import say
+from mvp.lab.commands.console import say
 from mvp.settings import require
 
 ROOT = HOME.parent

@@ -25,7 +25,7 @@ lab.plot("experiment", runs, "return", "q_mean", "entropy")
 
 # %% [markdown]
 # ## Your turn
-# The same target, and your soft value, take the place of those in `full/sac.py`.
+# The same target, and your soft value, take the place of those in `full/algorithms/sac.py`.
 
 # %%
 td_target, soft_value = lab.yours("td_target"), lab.yours("soft_value")

@@ -6,7 +6,7 @@ import numpy as np
 
 from lessons.checking import Answer, Rng, check, insist
 from lessons.specimens import intervened, lake_agent, part, sac_agent, same
-from mvp.core.agent import Agent
+from mvp.core.state import Agent
 
 
 def keeps_the_contract(intervene: Answer, make: Callable[[Rng], Agent], seed: int) -> None:

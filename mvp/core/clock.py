@@ -1,4 +1,4 @@
-"""Each run keeps its own time, and from that follows how many updates it owes."""
+"""Each run keeps its own time, and from that follows how many updates it has to make."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,19 +9,20 @@ import numpy as np
 from mvp.core.options import Options
 
 
-class Turn(NamedTuple):
-    """Runs that now make the same number of updates together."""
+class UpdateGroup(NamedTuple):
+    """Runs that now make the same updates together."""
 
     runs: tuple[int, ...]
     updates: int
     priming: bool
+    into_period: int = 0  # updates made since the algorithm's period last ended
 
 
 class Clock:
     """Counters with one entry for each run.
 
-    After warm-up a run owes its priming updates, and d decisions later ⌊d × ratio⌋ more. It acts
-    only when it owes nothing, so priming needs no loop of its own.
+    After warm-up a run's priming updates are pending, and d decisions later ⌊d × ratio⌋ more. It
+    acts only when none is pending, so priming needs no loop of its own.
     """
 
     COUNTERS = (
@@ -56,7 +57,7 @@ class Clock:
     def primed(self) -> np.ndarray:
         return (self.updates >= self.prime_updates) & (self.prime_updates > 0)
 
-    def owed(self) -> np.ndarray:
+    def pending_updates(self) -> np.ndarray:
         later = self.decisions * self.ratio.numerator // self.ratio.denominator
         return self.warm * self.prime_updates + later - self.updates
 
@@ -65,23 +66,28 @@ class Clock:
         within = self.priming & (self.updates % self.prime_interval == 0)
         return (within | (self.updates == self.prime_updates)) & (self.updates > 0)
 
-    def turns(self, owed: np.ndarray, most: int, most_priming: int) -> Iterator[Turn]:
-        """Share out the updates that are owed. What is over the limits waits for the next call."""
+    def groups(
+        self, pending: np.ndarray, limit: int | None, priming_limit: int, period: int = 1
+    ) -> Iterator[UpdateGroup]:
+        """Share out the pending updates. What is over the limits waits for the next call."""
         priming = self.priming
         to_mark = np.minimum(
             self.prime_interval - self.updates % self.prime_interval,
             self.prime_updates - self.updates,
         )
-        counts = np.minimum(owed, np.where(priming, np.minimum(to_mark, most_priming), most))
-        kinds = 2 * counts + priming
+        most = np.where(priming, np.minimum(to_mark, priming_limit), limit or pending)
+        counts, into_period = np.minimum(pending, most), self.updates % period
+        kinds = (2 * counts + priming) * period + into_period
         for kind in sorted(set(kinds[counts > 0].tolist())):
-            yield Turn(tuple(np.flatnonzero(kinds == kind).tolist()), kind // 2, bool(kind % 2))
+            runs = tuple(np.flatnonzero(kinds == kind).tolist())
+            one = runs[0]
+            yield UpdateGroup(runs, int(counts[one]), bool(priming[one]), int(into_period[one]))
 
 
 class Cadence:
     """When to measure: as a counter first reaches each multiple of `every`, and at the end.
 
-    Never twice at one moment, and never while updates are owed, except at priming's marks.
+    Never twice at one moment, and never while updates are pending, except at priming's marks.
     """
 
     def __init__(self, runs: int, counter: str, every: int, at_start: bool = False) -> None:
@@ -93,7 +99,7 @@ class Cadence:
         counter, steps, updates = self.latest
         reached = getattr(clock, self.counter) // self.every > counter // self.every
         moved = (clock.steps > steps) | (clock.updates > updates)
-        due = (reached | finished) & moved & (clock.owed() == 0)
+        due = (reached | finished) & moved & (clock.pending_updates() == 0)
         if priming_too and clock.prime_updates:
             due |= clock.at_priming_mark() & (clock.updates > updates)
         return due

@@ -4,20 +4,19 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from mvp.core.agent import Agent
-from mvp.core.nets import linear_layers, members
+from mvp.core.nets import head_of, hidden_layers, linear_layers, members
 from mvp.core.replay import Batch
 from mvp.core.run import Run
 from mvp.core.seeding import stream, torch_seeded
+from mvp.core.state import TrainingState
 from mvp.settings import InputError, require
 
-Row = dict[str, Any]
+Columns = dict[str, Any]
 Diagnostic = Callable[[Run, Batch], Mapping[str, Any]]
 Loss = Callable[[Run, Batch], Tensor]
 # Columns of train.csv that do not come from a diagnostic.
@@ -41,42 +40,46 @@ def dormant_units(activity: Tensor, threshold: float) -> Tensor:
     return score <= threshold * score.mean()
 
 
-def linear_inputs(network: nn.Module, x: Tensor) -> dict[nn.Module, Tensor]:
-    """What each linear layer receives when the network runs on `x`."""
+def layer_inputs(network: nn.Module, layers: Iterable[Any], x: Any) -> dict[nn.Module, Tensor]:
+    """What each of these layers receives when the network runs on `x`, a tensor or a tuple."""
     seen: dict[nn.Module, Tensor] = {}
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         seen[layer] = inputs[0]
 
-    hooks = [layer.register_forward_pre_hook(record) for layer in linear_layers(network)]
+    hooks = [layer.register_forward_pre_hook(record) for layer in layers if layer is not None]
     try:
-        network(x)
+        network(*x) if isinstance(x, tuple) else network(x)
     finally:
         for hook in hooks:
             hook.remove()
     return seen
 
 
-def hidden_activity(network: nn.Module, x: Tensor) -> list[tuple[nn.Linear, nn.Linear, Tensor]]:
-    """For each hidden layer: the layer, the next one, and the (batch, units) passed between."""
-    seen = linear_inputs(network, x)
+def hidden_activity(network: nn.Module, x: Any) -> list[tuple[Any, Any, Tensor]]:
+    """For each hidden layer: the layer, the next one, and the (samples, units) passed between."""
+    pairs = [pair for member in members(network) for pair in hidden_layers(member)]
+    seen = layer_inputs(network, (after for _, after in pairs), x)
     return [
-        (before, after, seen[after])
-        for member in members(network)
-        for before, after in pairwise(linear_layers(member))
-        if after in seen and before.out_features == after.in_features
+        (before, after, _by_unit(after, seen[after])) for before, after in pairs if after in seen
     ]
 
 
-def feature_rank(run: Run, batch: Batch) -> Row:
+def _by_unit(reader: nn.Module, x: Tensor) -> Tensor:
+    """A convolution's units are its channels, and each position counts as a sample."""
+    return (x if isinstance(reader, nn.Linear) else x.movedim(1, -1)).flatten(0, -2)
+
+
+def feature_rank(run: Run, batch: Batch) -> Columns:
     """srank of what the head reads, averaged over the critics."""
     critic = run.networks["critic"]
-    seen = linear_inputs(critic, run.inputs("critic", batch))
-    ranks = [srank(seen[linear_layers(member)[-1]]) for member in members(critic)]
-    return {"srank": sum(ranks) / len(ranks)}
+    heads = [head_of(member) for member in members(critic)]
+    seen = layer_inputs(critic, heads, run.inputs("critic", batch))
+    ranks = [srank(features.flatten(1)) for features in seen.values()]
+    return {"srank": sum(ranks) / len(ranks) if ranks else math.nan}
 
 
-def dormancy(run: Run, batch: Batch, threshold: float = 0.025) -> Row:
+def dormancy(run: Run, batch: Batch, threshold: float = 0.025) -> Columns:
     """The share of each network's hidden units that is dormant."""
     row = {}
     for name, network in run.networks.items():
@@ -87,7 +90,7 @@ def dormancy(run: Run, batch: Batch, threshold: float = 0.025) -> Row:
     return row
 
 
-def optimiser_moments(run: Run, batch: Batch) -> Row:
+def optimiser_moments(run: Run, batch: Batch) -> Columns:
     """The mean size of the critic's moments, before bias correction."""
     state = run.optimisers["critic"]
     return {
@@ -96,7 +99,7 @@ def optimiser_moments(run: Run, batch: Batch) -> Row:
     }
 
 
-def critic_fit(run: Run, batch: Batch, loss: Loss) -> Row:
+def critic_fit(run: Run, batch: Batch, loss: Loss) -> Columns:
     """The critic's loss on the batch, and the L2 norm of its gradient."""
     weights = [p for p in run.networks["critic"].parameters() if p.requires_grad]
     with torch.enable_grad():
@@ -105,11 +108,11 @@ def critic_fit(run: Run, batch: Batch, loss: Loss) -> Row:
     return {"critic_loss": value.detach(), "grad_norm": _joined(grads).norm()}
 
 
-def weight_norms(run: Run, batch: Batch) -> Row:
+def weight_norms(run: Run, batch: Batch) -> Columns:
     """The L2 norm of each linear layer's weights, averaged over the critics. Layer 1 is first."""
     row = {}
     for name, network in run.networks.items():
-        by_depth = zip(*map(linear_layers, members(network)), strict=True)
+        by_depth = zip(*map(linear_layers, members(network)), strict=False)
         for depth, layers in enumerate(by_depth, start=1):
             norms = torch.stack([_joined([layer.weight]).norm() for layer in layers])
             row[f"{name}_weight_norm_{depth}"] = norms.mean()
@@ -117,17 +120,17 @@ def weight_norms(run: Run, batch: Batch) -> Row:
 
 
 @torch.no_grad()
-def diagnose(agent: Agent, index: int, values: Diagnostic, loss: Loss) -> Row:
+def diagnose(state: TrainingState, index: int, values: Diagnostic, loss: Loss) -> Columns:
     """One row of train.csv: the counters, the tier's `values`, the above, and the user's own."""
-    clock, options = agent.clock, agent.options
-    row: Row = {
-        "seed": agent.seeds[index],
+    clock, options = state.clock, state.options
+    row: Columns = {
+        "seed": state.seeds[index],
         "env_step": int(clock.steps[index]),
         "updates": int(clock.updates[index]),
     }
-    rng = stream(agent.seeds[index], "diagnostics", row["env_step"], row["updates"])
-    run = replace(agent.runs[index], rng=rng)
-    width = linear_layers(run.networks["critic"])[-1].in_features
+    rng = stream(state.seeds[index], "diagnostics", row["env_step"], row["updates"])
+    run = replace(state.runs[index], rng=rng)
+    width = getattr(head_of(members(run.networks["critic"])[0]), "in_features", 0)
     batch = run.replay.sample(max(10 * width, 640), rng)
     shared = [
         partial(critic_fit, loss=loss),
@@ -137,14 +140,14 @@ def diagnose(agent: Agent, index: int, values: Diagnostic, loss: Loss) -> Row:
         partial(dormancy, threshold=options.dormant_threshold),
     ]
     diagnostics: list[Any] = [values, *shared, *options.diagnostics]
-    with torch_seeded(rng, agent.device):
+    with torch_seeded(rng, state.device):
         for diagnostic in diagnostics:
             _add_columns(row, diagnostic(run, batch))
     clock.diverged[index] |= not math.isfinite(row["q_mean"])
     return row | {"resets": int(clock.resets[index]), "diverged": int(clock.diverged[index])}
 
 
-def _add_columns(row: Row, columns: Any) -> None:
+def _add_columns(row: Columns, columns: Any) -> None:
     require(isinstance(columns, Mapping), "--diagnostics must return a dict of names and numbers")
     for name, value in columns.items():
         require(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mvp.core.diagnostics import dormant_units, hidden_activity
-from mvp.core.nets import linear_layers, members
+from mvp.core.nets import members
 from mvp.core.options import Options
 from mvp.core.run import Run
 
@@ -17,7 +17,7 @@ Intervention = Callable[[Run], None]
 def reset(run: Run, scope: str = "all", layers: int = 1) -> None:
     """New weights, targets and optimiser state (Nikishin et al. 2022).
 
-    `scope` is "all" (with the temperature), "actor", "critic", "last-layers" (the last `layers`
+    `scope` is "all" (with any temperature), "actor", "critic", "last-layers" (the last `layers`
     of every network) or "optimiser" (no weights).
     """
     if scope == "optimiser":
@@ -25,6 +25,9 @@ def reset(run: Run, scope: str = "all", layers: int = 1) -> None:
             optimiser.reset()
     else:
         shrink_and_perturb(run, 0.0, scope, layers)
+    if scope == "all":
+        for name, initial in run.initial_state.items():
+            run.state[name].copy_(initial)
 
 
 @torch.no_grad()
@@ -101,10 +104,11 @@ def _tensors(network: nn.Module) -> dict[str, Tensor]:
 
 
 def _last_layers(network: nn.Module, count: int) -> list[str]:
-    """Keys of each member's last `count` linear layers, and of all that follows the first."""
+    """Keys of each member's last `count` layers, and of all that follows the first."""
     chosen: set[nn.Module] = set()
     for member in members(network):
         modules = list(member.modules())
-        chosen.update(modules[modules.index(linear_layers(member)[-count:][0]) :])
+        weighted = [layer for layer in modules if isinstance(layer, nn.Linear | nn.Conv2d)]
+        chosen.update(modules[modules.index(weighted[-count:][0]) :])
     owner = network.get_submodule
     return [key for key in _tensors(network) if owner(key.rpartition(".")[0]) in chosen]

@@ -24,7 +24,10 @@ class OFN(nn.Module):
 
 
 class Network(nn.Sequential):
-    """head(norm(encoder(x))), and for the lake's DQN a softmax on top."""
+    """head(norm(encoder(x))), and for the lake's DQN a softmax on top.
+
+    Several inputs, such as an observation and an action, are first joined into one x.
+    """
 
     encoder: nn.Module
     head: nn.Linear
@@ -36,12 +39,15 @@ class Network(nn.Sequential):
         squash = nn.Softmax(dim=-1) if softmax else nn.Identity()
         super().__init__(OrderedDict(encoder=encoder, norm=norm, head=head, squash=squash))
 
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return super().forward(torch.cat(inputs, dim=-1))
+
 
 class Ensemble(nn.ModuleList):
-    """Networks of one shape on one input: (batch, inputs) -> (members, batch, outputs)."""
+    """Several networks on the same inputs: (batch, inputs) -> (members, batch, outputs)."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.stack([member(x) for member in self])
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return torch.stack([member(*inputs) for member in self])
 
 
 class Scalar(nn.Module):
@@ -71,7 +77,7 @@ def mlp(
 
 
 def q_network(options: Options, inputs: int, outputs: int, softmax: bool = False) -> Network:
-    """One critic, for DQN (an output per action) or SAC (the action is an input)."""
+    """One critic, for DQN (an output per action) or for control (the action is an input)."""
     if options.encoder is None:
         encoder: nn.Module = mlp(
             inputs, options.hidden, options.activation, options.layernorm, options.dropout
@@ -101,6 +107,24 @@ def members(module: nn.Module) -> list[nn.Module]:
 
 def linear_layers(module: nn.Module) -> list[nn.Linear]:
     return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
+
+
+def head_of(network: nn.Module) -> nn.Module | None:
+    """The layer that reads the features: `network.head`, or else the last linear layer."""
+    named = getattr(network, "head", None)
+    return named if isinstance(named, nn.Module) else next(reversed(linear_layers(network)), None)
+
+
+def hidden_layers(network: nn.Module) -> list[tuple[nn.Module, nn.Module]]:
+    """For each layer of hidden units: the layer that computes them, and the one that reads them.
+
+    A network can name these pairs in a method of this name. Otherwise they are taken to be
+    neighbouring linear layers, which is wrong where a skip connection passes between them.
+    """
+    if own := getattr(network, "hidden_layers", None):
+        return list(own())
+    pairs = pairwise(linear_layers(network))
+    return [(before, after) for before, after in pairs if before.out_features == after.in_features]
 
 
 def flatten(module: nn.Module) -> Iterator[nn.Module]:

@@ -1,13 +1,18 @@
-"""Optimisers for a stack. Each run has its own moments and its own step count."""
+"""How weights learn: the optimisers' rules, and the learner that applies one to a stack.
+
+Each run has its own moments and its own step count.
+"""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mvp.core.stack import Stack
+from mvp.core.batching.stack import Stack
+from mvp.core.seeding import Streams, torch_seeded
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -62,9 +67,82 @@ def _with_decay(rows: Rows, decay: float) -> list[Tensor]:
     return list(torch._foreach_add(rows.grads, rows.weights, alpha=decay))
 
 
-RULES: dict[str, Callable[[Rows, float, float], None]] = {
-    rule.__name__: rule for rule in (adam, sgd, rmsprop, tabular)
-}
+Rule = Callable[[Rows, float, float], None]
+RULES: dict[str, Rule] = {rule.__name__: rule for rule in (adam, sgd, rmsprop, tabular)}
+
+
+class Phase(NamedTuple):
+    """What kind of update this is. A GPU records one graph for each kind."""
+
+    runs: tuple[int, ...]  # those that make it; the others must stay as they are
+    rule: Rule = adam
+    priming: bool = False
+    period_ends: bool = True  # whether it is the last of each `agent.period` updates
+
+
+class Learner:
+    """A network for each run, with its optimiser and perhaps a target network."""
+
+    def __init__(
+        self,
+        make: Callable[[], nn.Module],
+        streams: Streams,
+        lr: float,
+        weight_decay: float = 0.0,
+        target: bool = False,
+        device: torch.device | str = "cpu",
+        hidden_dtype: torch.dtype | None = None,
+    ) -> None:
+        self._make, self._streams, self.has_target = make, streams, target
+        modules = [self.fresh(run) for run in range(len(streams))]
+        rngs = [stream["dropout"] for stream in streams]
+        if target:
+            self.target = Stack(deepcopy(modules), rngs, device, hidden_dtype)
+        self.network = Stack(modules, rngs, device, hidden_dtype)
+        self.stacks = [self.network, self.target] if target else [self.network]
+        self.optimiser = Optimiser(self.network, lr, weight_decay)
+
+    def __call__(self, *inputs: Tensor, training: bool = True) -> Any:
+        """Within an update the network is in training mode. Its target is not, unless asked."""
+        return self.network(*inputs, training=training)
+
+    @property
+    def value(self) -> Tensor:
+        """Of a `Scalar`, as (runs,)."""
+        return self.network.value
+
+    def step(self, loss: Tensor, phase: Phase, *others: "Learner") -> None:
+        """One optimiser step on `loss`, (runs,). The `others` take a step on it too."""
+        self.network.backward(loss, *(other.network for other in others))
+        for learner in (self, *others):
+            learner.optimiser.step(phase.runs, phase.rule)
+
+    def update_target(self, tau: float, phase: Phase) -> None:
+        """target ← target + τ (network − target). With τ = 1 that is a copy."""
+        for rows in [slice(None)] if len(phase.runs) == len(self.network) else phase.runs:
+            target, weights = self.target.weights[rows], self.network.weights[rows]
+            if tau == 1:
+                target.copy_(weights)
+            else:
+                target.lerp_(weights, tau)
+        for run in phase.runs if self.network.has_buffers else ():
+            pairs = zip(self.target[run].buffers(), self.network[run].buffers(), strict=True)
+            for target, buffer in pairs:
+                target.copy_(buffer)
+
+    def modules(self, phase: Phase) -> list[nn.Module]:
+        """The network of each run that makes this update, to be changed in place."""
+        return [self.network[run] for run in phase.runs]
+
+    def fresh(self, run: int) -> nn.Module:
+        """A new network from the run's own stream. It is made on the CPU whatever the device."""
+        with torch_seeded(self._streams[run]["init"]):
+            return self._make()
+
+    def tensors(self) -> dict[str, Any]:
+        """Live views of everything that a checkpoint must hold."""
+        target = {"target": self.target.tensors()} if self.has_target else {}
+        return {"network": self.network.tensors(), "optimiser": self.optimiser.tensors(), **target}
 
 
 @dataclass(frozen=True)
@@ -97,14 +175,14 @@ class Optimiser:
         named = self.stack.named
         return OptimiserState(named(self.first[run]), named(self.second[run]), self.steps[run])
 
-    def step(self, runs: tuple[int, ...], rule: str = "adam") -> None:
+    def step(self, runs: tuple[int, ...], rule: Rule = adam) -> None:
         """Move these runs' weights along `stack.grads`."""
         rows = self._count_step(runs)
         decay = self.weight_decay
         if self._trainable is not None:  # the rules would decay frozen weights too
             self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
             decay = 0.0
-        RULES[rule](rows, self.lr, decay)
+        rule(rows, self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:
         """Live views of everything that a checkpoint must hold."""

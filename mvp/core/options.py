@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 from mvp.settings import check, require, setting
 
 OPTIMISERS = ("adam", "sgd", "rmsprop")
-EQUATIONS = ("state_value", "td_target", "cloning_loss", "adam")
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    EQUATIONS: ClassVar[tuple[str, ...]] = ()  # the algorithm's, which --equations may replace
+
     replay_ratio: float = setting(
         1.0, "Updates per agent decision; may be fractional.", least=0.001, most=10_000, alias="utd"
     )
     discount: float = setting(0.99, "Discount per agent decision.", above=0, most=1)
+    n_step: int = setting(1, "Rewards in a target, before it uses the critic.", least=1, most=100)
 
     # Networks
     hidden: tuple[int, ...] = setting(
@@ -57,7 +60,10 @@ class Options:
     )
     prime_updates: int = setting(0, "Updates on the warm-up data alone.", least=0)
     prime_optimiser: str = setting(
-        "same", "Optimiser during priming only.", choices=("same", *OPTIMISERS)
+        "same",
+        "Optimiser during priming only.",
+        choices=("same", *OPTIMISERS),
+        needs="prime_updates",
     )
 
     # Interventions
@@ -87,7 +93,9 @@ class Options:
         (), "Your own extra columns of train.csv, fn(run, batch) -> dict.", plugin=True
     )
     equations: tuple[Function, ...] = setting(
-        (), f"Your own {', '.join(EQUATIONS)}, each in the place of ours.", plugin=True
+        (),
+        "Your own td_target, adam or the like, in the place of the function of that name.",
+        plugin=True,
     )
 
     def __post_init__(self) -> None:
@@ -105,14 +113,20 @@ class Options:
             self.intervention != "shrink-and-perturb" or self.reset_scope != "optimiser",
             "--intervention shrink-and-perturb changes weights, so --reset-scope optimiser is void",
         )
+        known = (*self.EQUATIONS, "adam")
         for name in (names := self.equation_names):
-            require(name in EQUATIONS, f"--equations takes {', '.join(EQUATIONS)}, not {name!r}")
+            require(name in known, f"--equations takes {', '.join(known)}, not {name!r}")
             require(names.count(name) == 1, f"--equations has two functions called {name}")
 
     @property
     def equation_names(self) -> list[str]:
         """An equation of the user's replaces the one that has its name."""
         return [getattr(equation, "__name__", repr(equation)) for equation in self.equations]
+
+    def equation(self, ours: F) -> F:
+        """The function to use: the user's of the same name if there is one, and otherwise ours."""
+        own: dict[str, Any] = dict(zip(self.equation_names, self.equations, strict=True))
+        return own.get(ours.__name__, ours)
 
     @property
     def has_schedule(self) -> bool:

@@ -1,4 +1,4 @@
-"""One ring buffer of transitions for each run of a stack."""
+"""One ring buffer of transitions for each run of a stack. It knows where episodes start."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,6 +20,36 @@ class Batch(NamedTuple):
     terminal: Tensor  # True where nothing follows, so that the target does not bootstrap
 
 
+class Sample(NamedTuple):
+    """What one update learns from."""
+
+    batch: Batch
+    discount: Tensor | float  # between obs and next_obs: γ, or γᵏ where they are k steps apart
+    weight: Tensor  # of each transition in the loss; all are 1 unless replay is prioritised
+    slots: Tensor  # where each transition lies in the buffer
+
+
+class Window(NamedTuple):
+    """Consecutive transitions. There is one more axis, time, after the batch's axis."""
+
+    steps: Batch  # where one is not valid, it repeats the last that is
+    valid: Tensor  # False once the episode has ended, in either way, or the data have run out
+
+
+def n_step_batch(window: Window, discount: float) -> tuple[Batch, Tensor]:
+    """A window's k valid steps as one transition, with reward r₀ + γr₁ + ... + γᵏ⁻¹rₖ₋₁; and γᵏ.
+
+    A window that a time limit cuts short is not terminal, so its target still bootstraps.
+    """
+    (obs, action, reward, next_obs, terminal), valid = window
+    time = valid.dim() - 1
+    powers = discount ** torch.arange(valid.shape[-1], device=valid.device)
+    total = (powers * reward).where(valid, 0).sum(-1)
+    first = obs.select(time, 0), action.select(time, 0)
+    last = next_obs.select(time, -1), terminal.select(time, -1)
+    return Batch(*first, total, *last), discount ** valid.sum(-1)
+
+
 class Replay:
     def __init__(
         self, runs: int, capacity: int, example: Batch, device: torch.device | str = "cpu"
@@ -34,19 +64,25 @@ class Replay:
         )
         for column in self._data:
             column[::capacity] = 0  # what a run reads while it sits an update out
+        # Whether a slot does not continue the one before it.
+        self._starts = torch.ones(runs * capacity, dtype=torch.bool, device=device)
 
     def __getitem__(self, run: int) -> "RunReplay":
         return RunReplay(self, run)
 
     def add(self, runs: np.ndarray, transitions: Sequence[np.ndarray]) -> np.ndarray:
-        """Store one transition for each of `runs`, and return the slots that they took."""
+        """Store one transition for each of `runs`, and return the slots that they took.
+
+        `transitions` has the fields of a `Batch`, and then whether each starts an episode.
+        """
         slots = runs * self.capacity + self.added[runs] % self.capacity
         self._write(slots, transitions)
         self.added[runs] += 1
+        self._close(runs, self.added[runs])
         self.size[runs] = np.minimum(self.size[runs] + 1, self.capacity)
         return slots
 
-    def slots(self, run: Any, positions: np.ndarray) -> np.ndarray:
+    def slots(self, run: Any, positions: Any) -> np.ndarray:
         """Where transitions lie in storage. Position 0 is a run's oldest."""
         oldest = self.added[run] - self.size[run]
         return run * self.capacity + (oldest + positions) % self.capacity
@@ -55,13 +91,27 @@ class Replay:
         flat = slots.flatten()
         return Batch(*(x.index_select(0, flat).unflatten(0, slots.shape) for x in self._data))
 
+    def newest(self) -> tuple[Batch, Tensor]:
+        """Each run's latest transition, and whether it started an episode. The axis is runs."""
+        slots = self.slots(np.arange(len(self.size)), np.maximum(self.size - 1, 0))
+        where = torch.from_numpy(slots).to(self.device)
+        return self.gather(where), self._starts[where]
+
+    def window(self, slots: Tensor, length: int) -> Window:
+        """The transitions in these slots, each with those that followed it in its episode."""
+        ahead, slots = torch.arange(length, device=slots.device), slots.unsqueeze(-1)
+        later = slots - slots % self.capacity + (slots + ahead) % self.capacity
+        valid = (self._starts[later] & (ahead > 0)).cumsum(-1) == 0
+        return Window(self.gather(later.gather(-1, valid.cumsum(-1) - 1)), valid)
+
     def since(self, added: Sequence[int]) -> list[dict[str, Any]]:
         """What each run has stored since it had added this many, for a checkpoint."""
         pieces = []
         for run, size in enumerate(self.size):
             count = int(min(self.added[run] - added[run], size))
-            batch = self[run][np.arange(size - count, size)]
-            columns = {name: x.cpu() for name, x in batch._asdict().items()}
+            slots = torch.from_numpy(self.slots(run, np.arange(size - count, size))).to(self.device)
+            columns = {name: x.cpu() for name, x in self.gather(slots)._asdict().items()}
+            columns["starts"] = self._starts[slots].cpu()
             pieces.append({"first": int(self.added[run]) - count, **columns})
         return pieces
 
@@ -70,12 +120,27 @@ class Replay:
         for run, piece in enumerate(pieces):
             numbers = piece["first"] + np.arange(len(piece["reward"]))
             slots = run * self.capacity + numbers % self.capacity
-            self._write(slots, [piece[name] for name in Batch._fields])
+            starts = piece["starts"] if "starts" in piece else _starts_by_content(piece)
+            self._write(slots, [*(piece[name] for name in Batch._fields), starts])
+            self._close(np.array([run]), piece["first"] + len(numbers))
 
     def _write(self, slots: np.ndarray, columns: Sequence[Any]) -> None:
         where = torch.from_numpy(slots).to(self.device)
-        for stored, new in zip(self._data, columns, strict=True):
+        for stored, new in zip([*self._data, self._starts], columns, strict=True):
             stored[where] = torch.as_tensor(new, dtype=stored.dtype).to(self.device)
+
+    def _close(self, runs: np.ndarray, added: np.ndarray) -> None:
+        """The slot after a run's newest is empty or holds its oldest, so no window may enter it."""
+        after = torch.from_numpy(runs * self.capacity + added % self.capacity)
+        self._starts.index_fill_(0, after.to(self.device), True)
+
+
+def _starts_by_content(piece: dict[str, Any]) -> Tensor:
+    """Older checkpoints do not say where episodes start, but the observations jump there."""
+    starts = torch.ones(len(piece["reward"]), dtype=torch.bool)
+    jumps = (piece["obs"][1:] != piece["next_obs"][:-1]).unsqueeze(-1).flatten(1).any(1)
+    starts[1:] = jumps | piece["terminal"][:-1]
+    return starts
 
 
 class RunReplay:

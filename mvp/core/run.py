@@ -1,7 +1,7 @@
 """What an intervention or a diagnostic sees: one run of a stack, the same in both tiers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
@@ -14,11 +14,13 @@ from mvp.core.seeding import Rng
 class Run:
     """Live views: whatever is changed in place here is changed in training."""
 
-    networks: dict[str, nn.Module]  # "critic", an Ensemble, and in SAC "actor"
-    targets: dict[str, nn.Module]  # "critic"
+    networks: dict[str, nn.Module]  # "critic", an Ensemble, and in control tasks "actor"
+    targets: dict[str, nn.Module]  # "critic", and in TD3 "actor"
     scalars: dict[str, nn.Module]  # in SAC "temperature", whose `value` is log α
     optimisers: dict[str, OptimiserState]  # one for each network and scalar
     replay: RunReplay
     rng: Rng
     fresh: Callable[[str], nn.Module]  # a newly initialised network or scalar of that name
     inputs: Callable[[str, Batch], Tensor]  # what the network of that name takes for a batch
+    state: dict[str, Tensor] = field(default_factory=dict)  # what it remembers beside weights
+    initial_state: dict[str, Tensor] = field(default_factory=dict)  # what a full reset restores

@@ -6,14 +6,14 @@ the oldest transition and `len(replay) - 1` the newest.
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mvp.core.options import Options
-from mvp.core.replay import Batch, Replay, RunReplay
+from mvp.core.replay import Batch, Replay, RunReplay, Sample, n_step_batch
 from mvp.core.seeding import Rng
 from mvp.core.sumtree import SumTree
 from mvp.settings import require
@@ -32,27 +32,30 @@ def recency(replay: RunReplay, count: int, rng: Rng, power: float = 1.0) -> np.n
     return np.minimum(positions.astype(np.int64), len(replay) - 1)
 
 
-class Draw(NamedTuple):
-    """One update's transitions, with their storage slots and their weights in the loss."""
-
-    batch: Batch
-    slots: Tensor
-    weight: Tensor
-
-
 class Sampling:
     """Draws each run's batches with a sampler function. Every transition weighs the same."""
 
-    def __init__(self, replay: Replay, rngs: list[Rng], batch_size: int, sampler: Sampler) -> None:
-        self.replay, self.rngs, self.batch_size, self.sampler = replay, rngs, batch_size, sampler
+    def __init__(self, replay: Replay, rngs: list[Rng], options: Options, sampler: Sampler) -> None:
+        self.replay, self.rngs, self.sampler = replay, rngs, sampler
+        self.batch_size, self.discount = options.batch_size, options.discount
+        self.n_step = options.n_step
         self._views = [replay[run] for run in range(len(rngs))]
-        self._ones = torch.ones(len(rngs), batch_size, device=replay.device)
+        self._ones = torch.ones(len(rngs), self.batch_size, device=replay.device)
 
-    def draws(self, runs: tuple[int, ...], updates: int) -> Iterator[Draw]:
+    def samples(self, runs: tuple[int, ...], updates: int) -> Iterator[Sample]:
         for done in range(0, updates, BLOCK):
             slots = self.slots(runs, min(BLOCK, updates - done))
+            if self.n_step > 1:
+                yield from map(self.sample_at, slots)
+                continue
             for *columns, chosen in zip(*self.replay.gather(slots), slots, strict=True):
-                yield Draw(Batch(*columns), chosen, self._ones)
+                yield Sample(Batch(*columns), self.discount, self._ones, chosen)
+
+    def sample_at(self, slots: Tensor) -> Sample:
+        if self.n_step == 1:
+            return Sample(self.replay.gather(slots), self.discount, self._ones, slots)
+        batch, discount = n_step_batch(self.replay.window(slots, self.n_step), self.discount)
+        return Sample(batch, discount, self._ones, slots)
 
     def slots(self, runs: tuple[int, ...], updates: int) -> Tensor:
         """(updates, all runs, batch). A run that is not in `runs` draws no random number."""
@@ -72,8 +75,8 @@ class Sampling:
     def stored(self, runs: np.ndarray, slots: np.ndarray) -> None:
         """Hear of new transitions."""
 
-    def learned(self, runs: tuple[int, ...], draw: Draw, error: Tensor) -> None:
-        """Hear of the TD errors, (runs, critics, batch), that a draw produced."""
+    def learned(self, runs: tuple[int, ...], sample: Sample, error: Tensor) -> None:
+        """Hear of the TD errors, (runs, critics, batch), that a sample produced."""
 
     def state_dict(self) -> dict[str, Any]:
         return {}
@@ -89,12 +92,12 @@ class Prioritised(Sampling):
     """Schaul et al. (2016): P(i) ∝ |δᵢ|^α, with loss weights ∝ P(i)^−β, the largest being 1."""
 
     def __init__(self, replay: Replay, rngs: list[Rng], options: Options) -> None:
-        super().__init__(replay, rngs, options.batch_size, uniform)
+        super().__init__(replay, rngs, options, uniform)
         self.alpha, self.beta = options.priority_exponent, options.importance_exponent
         self.trees = [SumTree(replay.capacity) for _ in rngs]
         self.highest = np.ones(len(rngs))
 
-    def draws(self, runs: tuple[int, ...], updates: int) -> Iterator[Draw]:
+    def samples(self, runs: tuple[int, ...], updates: int) -> Iterator[Sample]:
         # One at a time, since each update changes the priorities.
         for _ in range(updates):
             slots = self._idle_slots(self.batch_size)
@@ -105,7 +108,7 @@ class Prioritised(Sampling):
                 slots[run] += chosen
                 weight[run] = (priority / priority.min()) ** -self.beta
             where = torch.from_numpy(slots).to(self.replay.device)
-            yield Draw(self.replay.gather(where), where, torch.from_numpy(weight).to(where.device))
+            yield self.sample_at(where)._replace(weight=torch.from_numpy(weight).to(where.device))
 
     def stored(self, runs: np.ndarray, slots: np.ndarray) -> None:
         for run, slot in zip(runs, slots % self.replay.capacity, strict=True):
@@ -114,9 +117,9 @@ class Prioritised(Sampling):
             # The highest priority so far, so that it is replayed soon.
             self.trees[run].set(np.array([slot]), self.highest[run])
 
-    def learned(self, runs: tuple[int, ...], draw: Draw, error: Tensor) -> None:
-        size = error.abs().mean(1).nan_to_num(nan=1.0).cpu().numpy().astype(np.float64)
-        slots = draw.slots.cpu().numpy() % self.replay.capacity
+    def learned(self, runs: tuple[int, ...], sample: Sample, error: Tensor) -> None:
+        size = error.detach().abs().mean(1).nan_to_num(nan=1.0).cpu().numpy().astype(np.float64)
+        slots = sample.slots.cpu().numpy() % self.replay.capacity
         for run in runs:
             priority = (size[run] + 1e-6) ** self.alpha
             self.trees[run].set(slots[run], priority)
@@ -141,4 +144,4 @@ def make_sampling(replay: Replay, rngs: list[Rng], options: Options) -> Sampling
         "recency": partial(recency, power=options.recency),
     }
     sampler = named[options.sampler] if isinstance(options.sampler, str) else options.sampler
-    return Sampling(replay, rngs, options.batch_size, sampler)
+    return Sampling(replay, rngs, options, sampler)

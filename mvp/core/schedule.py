@@ -1,22 +1,23 @@
 """When interventions happen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from mvp.core.agent import Agent
 from mvp.core.interventions import Intervention, make_intervention
 from mvp.core.options import Options
 from mvp.core.seeding import torch_seeded
-from mvp.settings import flag
+from mvp.core.state import TrainingState
+from mvp.settings import flag, idle_settings
 
 
 @dataclass(frozen=True)
 class Schedule:
     """Intervene when the clock's `counter` reaches k × every + offset, for k = 1, 2, ..."""
 
+    flag: str  # what asked for it, as the user typed it
     intervention: Intervention
     counter: str
     every: int
@@ -31,28 +32,37 @@ class Schedule:
 def make_schedules(options: Options) -> list[Schedule]:
     # These counters show a moment only at the decision after it. So a moment's evaluation comes
     # before its reset, and a run that lasts a whole number of intervals does not end on one.
-    intervals = {
-        "earlier_steps": options.reset_every_steps,
-        "later_updates": options.reset_every_updates,
-        "primed": int(options.reset_after_priming),
+    counters = {
+        "reset_every_steps": "earlier_steps",
+        "reset_every_updates": "later_updates",
+        "reset_after_priming": "primed",
     }
     intervention = make_intervention(options)
-    return [Schedule(intervention, name, every) for name, every in intervals.items() if every]
-
-
-def idle_schedules(options: Options, steps: int, updates: int) -> list[str]:
-    """A warning for each schedule that would never fire in a run of at most this length."""
-    warnings = [
-        f"{flag(name)} {every:,} never fires: the run ends after {total:,}"
-        for name, every, total in [
-            ("reset_every_steps", options.reset_every_steps, steps),
-            ("reset_every_updates", options.reset_every_updates, updates),
-        ]
-        if every and every >= total
+    return [
+        Schedule(
+            flag(name) + f" {every:,}" * (every is not True), intervention, counter, int(every)
+        )
+        for name, counter in counters.items()
+        if (every := getattr(options, name))
     ]
-    if options.reset_after_priming and not (options.prime_updates and updates):
-        warnings.append("--reset-after-priming never fires: it needs priming, and steps after it")
-    return warnings
+
+
+def idle_warnings(
+    options: Options, schedules: Sequence[Schedule], last: Mapping[str, int]
+) -> list[str]:
+    """A warning for each schedule that is first due too late, and each setting that cannot act.
+
+    `last` has the highest value that each counter shows while an intervention can still matter.
+    """
+    late = [one for one in schedules if one.next_after(0) > last[one.counter]]
+    reasons = {"primed": "it needs priming, and steps after it"}
+    found = [
+        f"{one.flag} never fires: {reasons.get(one.counter, 'the run ends first')}" for one in late
+    ]
+    if options.intervention != "reset" and all(one.once for one in schedules):
+        found.append("--intervention never fires without a schedule, such as --reset-every-steps")
+    idle = idle_settings(options).items()
+    return [*found, *(f"{flag(name)} does nothing without {flag(needed)}" for name, needed in idle)]
 
 
 class Timetable:
@@ -65,18 +75,18 @@ class Timetable:
         self._rows = np.array([self._counters.index(one.counter) for _, one in self._entries])
         self.due = np.array([one.next_after(0) for _, one in self._entries], np.float64)
 
-    def intervene(self, agent: Agent, runs: np.ndarray) -> None:
+    def intervene(self, state: TrainingState, runs: np.ndarray) -> None:
         """Call it after each decision of these runs."""
         if not self._entries:
             return
-        counters = np.stack([getattr(agent.clock, name) for name in self._counters])
+        counters = np.stack([getattr(state.clock, name) for name in self._counters])
         now = counters[self._rows, self._runs]
-        agent.clock.earlier_steps[runs] = agent.clock.steps[runs]
+        state.clock.earlier_steps[runs] = state.clock.steps[runs]
         for entry in np.flatnonzero(now >= self.due):
             run, schedule = self._entries[entry]
             if run in runs:
-                view = agent.runs[run]
-                with torch.no_grad(), torch_seeded(view.rng, agent.device):
+                view = state.runs[run]
+                with torch.no_grad(), torch_seeded(view.rng, state.device):
                     schedule.intervention(view)
-                agent.clock.resets[run] += 1
+                state.clock.resets[run] += 1
                 self.due[entry] = schedule.next_after(int(now[entry]))

@@ -10,7 +10,7 @@ from importlib.metadata import distributions
 
 import torch
 
-from mvp.lab.machine import cores
+from mvp.lab.execution.machine import cores
 
 NAMES = ("lake", "sac", "long", "gpu", "report")
 

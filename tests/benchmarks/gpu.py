@@ -11,8 +11,8 @@ from time import perf_counter
 
 import torch
 
-from full.resources import choose_precision, matmul_precision, simulator_workers
-from mvp.lab.machine import tuned
+from full.jobs.resources import choose_precision, matmul_precision, simulator_workers
+from mvp.lab.execution.machine import tuned
 from tests.benchmarks import sac
 from tests.benchmarks.standin import SIZES, standin
 from tests.benchmarks.timing import best_rate, isolated, print_header, print_row
@@ -38,7 +38,7 @@ def measure(task, seeds, ratio, precision, fast):
 def main(brief):
     if not torch.cuda.is_available():
         sys.exit("error: PyTorch finds no CUDA device")
-    if subprocess.call([sys.executable, "-m", "pytest", "-m", "cuda", "tests/full/test_cuda.py"]):
+    if subprocess.call([sys.executable, "-m", "pytest", "-m", "cuda", "tests/full/training/test_cuda.py"]):
         sys.exit("error: the CUDA tests failed, so speed is not measured")
     real = importlib.util.find_spec("dm_control")
     ways = [("tf32", True), ("tf32", False)]

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from mvp.config import Config
-from mvp.experiments import EXPERIMENTS
+from mvp.experiments.named import EXPERIMENTS
 from mvp.runner import sweep
 from tests.benchmarks import plain_lake
 from tests.benchmarks.timing import best_rate, isolated, print_header, print_row

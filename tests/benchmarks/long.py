@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 
 from full.config import PRESETS
-from full.resources import needs
+from full.jobs.resources import needs
 from full.runner import Job
 from mvp.config import Config
-from mvp.lab.machine import tuned
-from mvp.lab.store import Store
+from mvp.lab.execution.machine import tuned
+from mvp.lab.storage.store import Store
 from mvp.runner import run_stack
 from tests.benchmarks.timing import isolated, print_header, print_row
 

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from full.config import Config
-from full.tasks import DMC15
-from mvp import runner, tables
-from mvp.experiments import EXPERIMENTS
+from full.envs.tasks import DMC15
+from mvp import runner
+from mvp.experiments import tables
+from mvp.experiments.named import EXPERIMENTS
 from mvp.lab import stats
-from mvp.lab.experiment import Results
-from mvp.lab.files import write_csv, write_json
-from mvp.lab.identity import describe
+from mvp.lab.commands.experiment import Results
+from mvp.lab.commands.naming import describe
+from mvp.lab.storage.files import write_csv, write_json
 from tests.benchmarks.timing import isolated, print_header, print_row
 
 OTHER_COLUMNS = (

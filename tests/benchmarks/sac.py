@@ -10,13 +10,13 @@ from itertools import pairwise, product
 import numpy as np
 import torch
 
-from full import accelerate, loop, onednn
 from full.config import Config
 from full.control import make_env
-from full.resources import choose_precision
-from full.state import make_state
+from full.jobs.resources import choose_precision
+from full.training import accelerate, loop, onednn
+from full.training.state import make_state
 from mvp.core.clock import Turn
-from mvp.lab.machine import tuned
+from mvp.lab.execution.machine import tuned
 from tests.benchmarks.standin import SIZES
 from tests.benchmarks.timing import (
     best_rate,

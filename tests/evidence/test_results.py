@@ -7,11 +7,11 @@ import pytest
 from evidence import claims, page, paper, post, record
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
-from full.experiments import EXPERIMENTS
+from full.experiments.named import EXPERIMENTS
 from full.stored import load
 from mvp import sweep
-from mvp.lab.files import read_json
 from mvp.lab.stats import Estimate
+from mvp.lab.storage.files import read_json
 
 
 def test_the_pages_tables_are_those_of_the_recorded_runs():

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from full.config import Config
-from mvp.lab.files import write_json
-from mvp.lab.identity import describe
+from mvp.lab.commands.naming import describe
+from mvp.lab.storage.files import write_json
 
 TDMPC2 = "step,reward,seed\n0,1.5,1\n100,10.5,1\n0,2.5,2\n100,30.5,2\n"
 SIMBA = (

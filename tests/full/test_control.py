@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from full.control import ControlTask, SimulatorFault, _dm_control, make_env
-from full.tasks import DMC15, DOG, HUMANOID, TASKS, canonical
+from full.envs.tasks import DMC15, DOG, HUMANOID, TASKS, canonical
 from mvp.settings import InputError
 from tests.full import tiny
 

@@ -9,11 +9,11 @@ import pytest
 
 from full.config import Config
 from full.diagnosis import earned_bound, findings, q_bound
-from full.monitor import Monitor
-from full.resources import task_sizes
-from full.tasks import SUITE, TASKS, action_size
+from full.envs.tasks import SUITE, TASKS, action_size
+from full.jobs.monitor import Monitor
+from full.jobs.resources import task_sizes
 from full.train import main
-from mvp.lab.identity import describe
+from mvp.lab.commands.naming import describe
 from tests.full import tiny
 from tests.full.tiny import record, run, table
 

@@ -11,8 +11,8 @@ import pytest
 
 from full import report
 from full.stored import load
-from mvp.lab import charts, plots, study
-from mvp.lab.choosing import where
+from mvp.lab.reading.choosing import where
+from mvp.lab.reports import charts, plots, study
 from tests.full.folders import TDMPC2, TIDY, run_folder, write
 
 LABEL = "=<b>$x^$&"

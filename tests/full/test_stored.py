@@ -6,8 +6,8 @@ import pytest
 
 from full import stored
 from full.stored import load
-from mvp.lab import collection, sheet, sources
-from mvp.lab.files import write_json
+from mvp.lab.reading import collection, sheet, sources
+from mvp.lab.storage.files import write_json
 from mvp.settings import InputError
 from tests.full.folders import SIMBA, TDMPC2, TIDY, run_folder, write
 

@@ -9,15 +9,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from full import estimate, plan, sweep, train
+from full import sweep, train
 from full.config import Config
-from full.experiments import EXPERIMENTS
-from full.published import read_curve, read_curves
-from full.results import gather, scores, summary
+from full.experiments.named import EXPERIMENTS
+from full.experiments.results import gather, scores, summary
+from full.jobs import estimate
+from full.reports.published import read_curve, read_curves
 from full.runner import Job
-from mvp.lab import plots
-from mvp.lab.experiment import Arm
-from mvp.lab.files import claim
+from full.sweeps import plan
+from mvp.lab.commands.experiment import Arm
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import claim
 from mvp.settings import InputError
 
 CURVE = "step,reward,seed\n0,4.5,1\n16,7.5,1\n0,5.5,2\n16,9.5,2\n100000,800,2\n"

@@ -11,11 +11,13 @@ import pandas as pd
 import pytest
 import torch
 
-from full import control, loop, resources, runner
+from full import control, runner
 from full.config import PRESETS, Config
-from full.state import make_state
+from full.jobs import resources
 from full.train import main
-from mvp.lab.files import claim
+from full.training import loop
+from full.training.state import make_state
+from mvp.lab.storage.files import claim
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.tiny import record, refusal, run, table

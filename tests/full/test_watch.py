@@ -11,11 +11,12 @@ import pytest
 import torch
 from PIL import Image, ImageSequence
 
-from full import opengl, runner
-from full.policy import load_policy
-from full.state import make_state
+from full import runner
+from full.jobs.checkpoints import Checkpoints
+from full.training.state import make_state
+from full.video import opengl
+from full.video.policy import load_policy
 from full.watch import main
-from mvp.lab.checkpoints import Checkpoints
 from tests.full import tiny
 from tests.full.tiny import record, run, table
 

@@ -12,8 +12,8 @@ import torch
 
 from full import runner
 from full.config import Config
+from full.jobs.checkpoints import read
 from full.train import main
-from mvp.lab.checkpoints import read
 from mvp.settings import flag
 
 ROOT = Path(__file__).parents[2]

@@ -14,7 +14,7 @@ from lessons.choices import Choices
 from lessons.course import LESSONS
 from lessons.lab import Lab
 from lessons.scripts import run_script
-from mvp.lab import plots
+from mvp.lab.reports import plots
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.lessons.answers import SOLUTIONS, solution

@@ -14,9 +14,9 @@ from mvp.core.interventions import reset
 from mvp.core.replay import Batch
 from mvp.core.samplers import Draw
 from mvp.core.seeding import stream
-from mvp.state import make_state
-from tests.core import parts
-from tests.core.parts import PlainNetwork, close, same, snapshot, vector
+from mvp.training.state import make_state
+from tests.mvp.core import parts
+from tests.mvp.core.parts import PlainNetwork, close, same, snapshot, vector
 
 SHORT = {"hidden": (16,), "episodes": 50, "switch_at": 31}
 

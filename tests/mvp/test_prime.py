@@ -15,7 +15,7 @@ def run(out, flags):
 def test_every_variant_is_primed_and_drawn(tmp_path, monkeypatch):
     drawn = {}
     monkeypatch.setattr(
-        "mvp.lab.plots.save", lambda figure, path: drawn.update({path.stem: figure})
+        "mvp.lab.reports.plots.save", lambda figure, path: drawn.update({path.stem: figure})
     )
     rows = run(tmp_path, "--seeds 2 --samples 20 --prime-updates 10 --workers 1")
     assert rows["variant"].unique().tolist() == VARIANTS

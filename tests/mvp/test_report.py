@@ -9,7 +9,7 @@ import pytest
 
 import full.report
 from mvp import prime, report, stored, sweep
-from mvp.lab import plots, study
+from mvp.lab.reports import plots, study
 from mvp.settings import InputError
 
 

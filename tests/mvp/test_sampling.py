@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from mvp import sampling
-from mvp.frequency import Replaying, expected_counts, simulated_counts
+from mvp.experiments.frequency import Replaying, expected_counts, simulated_counts
 
 
 def test_the_command_gives_the_harmonic_numbers(tmp_path, capsys):

@@ -10,17 +10,18 @@ import psutil
 import pytest
 from scipy import stats
 
-from mvp import plan, runner, sweep
+from mvp import runner, sweep
 from mvp.config import Config
-from mvp.experiments import EXPERIMENTS
-from mvp.published import PUBLISHED, published_score
+from mvp.experiments.named import EXPERIMENTS
+from mvp.experiments.published import PUBLISHED, published_score
+from mvp.jobs import plan
 
 SMALL = "--hidden 8 --episodes 30 --switch-at 20 --replay-ratio 1 --seeds 3 --workers 1"
 
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("mvp.lab.plots.save", lambda figure, path: path.write_bytes(b""))
+    monkeypatch.setattr("mvp.lab.reports.plots.save", lambda figure, path: path.write_bytes(b""))
 
 
 def run(out, flags=""):

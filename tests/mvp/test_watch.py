@@ -8,9 +8,10 @@ from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mvp import animation, dqn, watch
+from mvp import dqn, watch
 from mvp.config import Config
-from mvp.state import make_state
+from mvp.figures import animation
+from mvp.training.state import make_state
 
 PLAIN = Config(hidden=(16,), episodes=40, switch_at=20, learn_after=3, replay_ratio=2)
 CONFIGS = [PLAIN, replace(PLAIN, reset_every=15)]

@@ -1,0 +1,1 @@
+"""Tasks and their simulators, as an agent meets them."""

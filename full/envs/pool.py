@@ -1,0 +1,143 @@
+"""All the simulators of a stack, in this process or spread over workers, with the same results.
+
+A GPU makes an update in less time than one dog takes to step, so there the simulators must run
+side by side.
+"""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from full.config import Config
+from full.envs.episodes import Act, Episode, play
+from full.envs.simulator import Lifetime, Outcome, Simulator
+from mvp.core.seeding import Rng
+from mvp.lab.execution.machine import using_threads
+from mvp.lab.execution.workers import Worker, portable
+
+
+class EvalEpisode(NamedTuple):
+    """An episode to be played for measurement."""
+
+    act: Act
+    rng: Rng
+    explore: bool = False
+
+
+def make_simulator(config: Config) -> Simulator:
+    return Simulator(config.task, config.action_repeat, config.episode_steps)
+
+
+class Shard:
+    """One process's part: the lifetimes of some runs, and a simulator for measuring any run."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.tester = config, make_simulator(config)
+        self.lifetimes: dict[int, Lifetime] = {}
+
+    def begin(self, run: int, seed: int) -> None:
+        self.lifetimes[run] = Lifetime(make_simulator(self.config), seed)
+
+    def look(self, run: int) -> tuple[np.ndarray, bool, int, int]:
+        lifetime, simulator = self.lifetimes[run], self.lifetimes[run].simulator
+        return simulator.obs, lifetime.starting, simulator.faults, simulator.action_size
+
+    def step(self, run: int, action: np.ndarray) -> tuple[Outcome, np.ndarray, bool, int, int]:
+        return self.lifetimes[run].step(action), *self.look(run)
+
+    def save(self, run: int) -> dict[str, Any]:
+        return self.lifetimes[run].state_dict()
+
+    def load(self, run: int, state: dict[str, Any]) -> None:
+        self.lifetimes[run].load_state_dict(state)
+
+    def play(self, _: int, episode: EvalEpisode) -> Episode:
+        # As in a worker. More threads would round differently, and one observation needs no more.
+        with using_threads(1):
+            return play(self.tester, *episode)
+
+    def score(self, number: int, episode: EvalEpisode) -> tuple[float, int]:
+        played = self.play(number, episode)
+        return float(played.reward.sum()), played.faults
+
+
+class Pool:
+    def __init__(self, config: Config, seeds: Sequence[int], workers: int = 0) -> None:
+        self.local = None if workers else Shard(config)
+        self._workers = [Worker(_serve) for _ in range(workers)]
+        try:
+            for worker in self._workers:
+                worker.send((config, gym.registry.get(config.task)))
+            self._call("begin", list(enumerate(seeds)))
+            self._look(len(seeds))
+        except BaseException:
+            self.close()
+            raise
+
+    def step(self, runs: np.ndarray, actions: np.ndarray) -> list[Outcome]:
+        answers = self._call("step", list(zip(runs.tolist(), actions, strict=True)))
+        outcomes, self.obs[runs], self.starting[runs], self.faults[runs], _ = zip(
+            *answers, strict=True
+        )
+        return list(outcomes)
+
+    def play(self, episodes: Sequence[EvalEpisode]) -> list[Episode]:
+        return self._call("play", list(enumerate(episodes)))
+
+    def score(self, episodes: Sequence[EvalEpisode]) -> list[tuple[float, int]]:
+        """Only each episode's return and its count of faults, which take no room."""
+        return self._call("score", list(enumerate(episodes)))
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return self._call("save", [(run,) for run in range(len(self.obs))])
+
+    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
+        self._call("load", list(enumerate(states)))
+        self._look(len(states))
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.pop().close()
+
+    def _look(self, runs: int) -> None:
+        answers = self._call("look", [(run,) for run in range(runs)])
+        self.obs, self.starting, self.faults, sizes = map(np.array, zip(*answers, strict=True))
+        self.action_size = int(sizes[0])
+
+    def _call(self, method: str, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Each call starts with a number, and goes to the shard that this number belongs to."""
+        if self.local:
+            return [getattr(self.local, method)(*call) for call in calls]
+        owners = [self._workers[call[0] % len(self._workers)] for call in calls]
+        try:
+            for worker in dict.fromkeys(owners):
+                own = [call for call, owner in zip(calls, owners, strict=True) if owner is worker]
+                worker.send((method, own))
+            answers = {w: pickle.loads(w.pipe.recv_bytes()) for w in dict.fromkeys(owners)}
+        except (EOFError, ConnectionError) as error:
+            raise OSError("a simulator's process died (out of memory?)") from error
+        for answer in answers.values():
+            if isinstance(answer, Exception):
+                raise answer
+        return [answers[owner].pop(0) for owner in owners]
+
+
+def _serve(pipe: Any) -> None:
+    torch.set_flush_denormal(True)  # as in the process that learns, or the physics would differ
+    (config, spec), shard = pipe.recv(), None
+    if spec:  # it may have been registered by a script or a notebook, in that process alone
+        gym.registry[config.task] = spec
+    while True:
+        method, calls = pipe.recv()
+        answer: Any
+        try:
+            shard = shard or Shard(config)
+            answer = [getattr(shard, method)(*call) for call in calls]
+        except Exception as error:
+            answer = portable(error)
+        # Plain pickling: the pipe's own would move tensors through shared memory.
+        pipe.send_bytes(pickle.dumps(answer))

@@ -1,0 +1,113 @@
+"""An environment as the agent meets it: actions in ±1, repeated; faults survived; resumable."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from full.control import SimulatorFault, make_env
+from mvp.core.seeding import Rng, next_seed, stream
+from mvp.lab.commands.console import warn
+from mvp.settings import InputError
+
+RESET_TRIES = 10
+
+
+class Outcome(NamedTuple):
+    """Of one decision."""
+
+    next_obs: np.ndarray  # at an episode's end its last state, never the next one's first
+    reward: float
+    terminal: bool  # a time limit is not terminal: the target bootstraps through it
+    steps: int
+    ended: bool
+    failed: bool  # the physics broke, so this is no transition to learn from
+
+
+class Simulator:
+    def __init__(self, task: str, action_repeat: int, episode_steps: int = 0) -> None:
+        self.env, self.action_repeat = make_env(task, episode_steps), action_repeat
+        space: Any = self.env.action_space
+        # An action without real bounds (lqr's are ±1e10) is left between ±1.
+        bounded = (space.low > -1e6) & (space.high < 1e6)
+        self._low = np.where(bounded, space.low, np.clip(-1, space.low, space.high - 2))
+        self._high = np.where(bounded, space.high, self._low + 2)
+        self.obs = np.zeros(np.prod(self.env.observation_space.shape or (), dtype=int), np.float32)
+        self.action_size = int(self._low.size)
+        self.faults = 0
+
+    def reset(self, rng: Rng) -> None:
+        for _ in range(RESET_TRIES):
+            try:
+                self.obs = _checked(self.env.reset(seed=next_seed(rng))[0])
+                return
+            except SimulatorFault as fault:
+                self.faults, reason = self.faults + 1, fault
+        raise InputError(f"the task failed to start an episode {RESET_TRIES} times: {reason}")
+
+    def step(self, action: np.ndarray) -> Outcome:
+        """Repeat the action, stopping at the episode's end. `action` must be finite."""
+        share = (action.reshape(self._low.shape) + 1) / 2
+        scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
+        total, steps, terminal, truncated = 0.0, 0, False, False
+        try:
+            while steps < self.action_repeat and not (terminal or truncated):
+                steps += 1
+                obs, reward, terminal, truncated, _ = self.env.step(scaled.copy())
+                total += float(reward)
+            _checked(total)
+            self.obs = _checked(obs)
+        except SimulatorFault:
+            self.faults += 1
+            return Outcome(self.obs, 0.0, False, steps, ended=True, failed=True)
+        return Outcome(self.obs, total, bool(terminal), steps, bool(terminal or truncated), False)
+
+
+class Lifetime:
+    """One run's training episodes, one after another.
+
+    An episode follows from its number and its actions, so those are all a checkpoint needs.
+    """
+
+    def __init__(self, simulator: Simulator, seed: int) -> None:
+        self.simulator, self.seed = simulator, seed
+        self._begin(0)
+
+    @property
+    def starting(self) -> bool:
+        """Whether the next decision is the first of an episode."""
+        return not self._actions
+
+    def step(self, action: np.ndarray) -> Outcome:
+        outcome = self.simulator.step(action)
+        self._actions.append(action.copy())
+        if outcome.ended:
+            self._begin(self.episode + 1)
+        return outcome
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "episode": self.episode,
+            "actions": torch.tensor(np.array(self._actions, np.float32)),
+            "obs": torch.tensor(self.simulator.obs),
+            "faults": self.simulator.faults,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._begin(state["episode"])
+        for action in state["actions"].numpy():
+            self.step(action)
+        self.simulator.faults = state["faults"]
+        if not np.array_equal(self.simulator.obs, state["obs"].numpy()):
+            warn(f"seed {self.seed}: the episode replays differently here; going on from there")
+
+    def _begin(self, episode: int) -> None:
+        self.episode, self._actions = episode, list[np.ndarray]()
+        self.simulator.reset(stream(self.seed, "environment", episode))
+
+
+def _checked(values: Any) -> np.ndarray:
+    flat = np.array(values, np.float32).ravel()
+    if not np.isfinite(flat).all():
+        raise SimulatorFault("an observation or reward is not finite")
+    return flat

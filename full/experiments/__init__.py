@@ -1,0 +1,1 @@
+"""The named experiments on control tasks, and their figures."""

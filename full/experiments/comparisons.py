@@ -1,0 +1,203 @@
+"""The experiments' figures. Each public function takes results and gives figures by file name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from full.experiments import panels
+from full.experiments.panels import View
+from full.experiments.results import final_rows
+from full.reports.figures import STEPS, UPDATES
+from mvp.lab import stats
+from mvp.lab.commands.experiment import Results
+from mvp.lab.commands.naming import text
+from mvp.lab.reports import plots
+from mvp.lab.stats import METRIC_NAMES
+
+Figures = dict[str, Figure]
+RATIO = "replay ratio (updates per decision)"
+
+
+def returns(results: Results) -> Figures:
+    return {"returns": _by_task(View.of(results), "return")}
+
+
+def return_and_q(results: Results) -> Figures:
+    return {"curves": _side_by_side(View.of(results), ("return", "q_mean"))}
+
+
+def by_activation(results: Results, columns: Sequence[str] = ("return", "q_mean")) -> Figures:
+    views = View.of(results).by("activation")
+    return {f"curves-{name}": _side_by_side(view, columns) for name, view in views.items()}
+
+
+def moments_by_activation(results: Results) -> Figures:
+    return by_activation(results, ("return", "q_mean", "first_moment", "second_moment"))
+
+
+def with_weight_norms(results: Results) -> Figures:
+    return return_and_q(results) | {"weight-norms": _weight_norms(View.of(results))}
+
+
+def loss_by_seed(results: Results) -> Figures:
+    return {"seeds": _by_seed(View.of(results), ("q_mean", "critic_loss"))}
+
+
+def rank_by_seed(results: Results) -> Figures:
+    return {"seeds": _by_seed(View.of(results), ("return", "q_mean", "srank"))}
+
+
+def benchmark(results: Results) -> Figures:
+    """The aggregates over tasks; and for each ratio, returns and Q on each task."""
+    figures = {"aggregates": _aggregates(View.of(results))}
+    for ratio, view in View.of(results).by("replay_ratio").items():
+        figures[f"returns-ratio-{text(ratio)}"] = _by_task(view, "return")
+        figures[f"q-ratio-{text(ratio)}"] = _by_task(view, "q_mean")
+    return figures
+
+
+def heat_map(results: Results) -> Figures:
+    """IQM over tasks by data and ratio; and the same against the updates that it cost."""
+    view = View.of(results)
+    figure, axes = plots.panels(2, title=f"{len(view.by('task'))} task(s), {view.title()}")
+    figure.set_size_inches(11, 4.8)
+    by_steps = {}
+    for method in view.methods():
+        arm, rows = method.arms[0], method.rows("eval")
+        moments = rows.groupby(rows.groupby(["arm", "seed"]).cumcount())
+        curve = moments[["env_step", "updates"]].min()
+        curve["iqm"] = moments["return"].agg(lambda returns: stats.iqm(returns.to_numpy()))
+        label, look = plots.literal(view.legend_label(arm)), plots.style(view.colour(arm))
+        learning = curve[curve["updates"] > 0]  # a log axis has no room for the start
+        axes[1].plot(learning["updates"], learning["iqm"], label=label, marker=".", **look)
+        by_steps[arm] = curve
+    _cells(axes[0], view, by_steps)
+    axes[1].set(xlabel=UPDATES, ylabel="IQM of evaluation return")
+    if view.rows("eval")["updates"].any():
+        axes[1].set_xscale("log")
+    return {"heat-map": panels.finish_figure(figure, axes)}
+
+
+def _cells(panel: Axes, view: View, curves: dict[int, pd.DataFrame]) -> None:
+    """A row for each method, and up to five evenly spread evaluations as columns."""
+    last = min(map(len, curves.values())) - 1
+    columns = np.unique(np.ceil(np.arange(1, 6) * last / 5).astype(int))
+    cells = np.array([curve["iqm"].to_numpy()[columns] for curve in curves.values()])
+    panel.imshow(cells, origin="lower", aspect="auto", cmap="viridis")
+    for (row, column), value in np.ndenumerate(cells):
+        colour = "black" if value > cells.min() + 0.6 * np.ptp(cells) else "white"
+        panel.text(column, row, f"{value:.3g}", ha="center", va="center", color=colour)
+    steps = next(iter(curves.values()))["env_step"].to_numpy()[columns]
+    panel.set_xticks(range(len(columns)), map(EngFormatter(sep=""), steps))
+    panel.set_yticks(range(len(curves)), [text(view.config(arm).replay_ratio) for arm in curves])
+    panel.set(xlabel=STEPS, ylabel=RATIO, title="IQM of evaluation return")
+    panel.grid(False)
+
+
+def _caption(view: View, columns: Sequence[str]) -> str:
+    """The title, and what the lines mean."""
+    notes = []
+    if "return" in columns:
+        notes.append("Return: mean ± standard error.")
+    if set(columns) - {"return"}:
+        notes.append("Thin lines: seeds; thick: their median.")
+    several = view.rows("eval")["seed"].nunique() > 1
+    return view.title() + f"\n{' '.join(notes)}" * several
+
+
+def _side_by_side(view: View, columns: Sequence[str]) -> Figure:
+    """A row for each task, and a panel in it for each quantity."""
+    tasks = view.by("task")
+    figure, axes = plots.panels(len(tasks) * len(columns), len(columns), _caption(view, columns))
+    cells = [(task, column) for task in tasks for column in columns]
+    for panel, (task, column) in zip(axes, cells, strict=True):
+        panels.curves(panel, view, task, column)
+        panel.set_title(plots.literal(task) * (len(tasks) > 1))
+    return panels.finish_figure(figure, axes)
+
+
+def _by_task(view: View, column: str) -> Figure:
+    tasks = view.by("task")
+    across = len(tasks) if len(tasks) <= 4 else 5
+    figure, axes = plots.panels(len(tasks), across, _caption(view, [column]))
+    for panel, task in zip(axes, tasks, strict=True):
+        panels.curves(panel, view, task, column)
+        panel.set_title(plots.literal(task) * (len(tasks) > 1))
+    return panels.finish_figure(figure, axes)
+
+
+def _by_seed(view: View, columns: Sequence[str]) -> Figure:
+    """A row for each task of the one method, in which colours are seeds."""
+    tasks = view.by("task")
+    title = f"{view.label(view.arms[0])}: {view.title().removesuffix(', so no interval')}"
+    figure, axes = plots.panels(len(tasks) * len(columns), len(columns), title)
+    cells = [(task, column) for task in tasks for column in columns]
+    for panel, (task, column) in zip(axes, cells, strict=True):
+        panels.seeds(panel, tasks[task], column)
+        panel.set_title(plots.literal(task) * (len(tasks) > 1))
+    return panels.finish_figure(figure, axes)
+
+
+def _aggregates(view: View) -> Figure:
+    """Mean, IQM and median of the final returns, a row for each method."""
+    methods, tasks = view.methods(), len(view.by("task"))
+    ratios = len(view.by("replay_ratio")) > 1
+    title = f"Final return on {tasks} task(s), {view.title()}"
+    title += "; ratios are updates per decision" * ratios
+    if view.rows("eval")["seed"].nunique() > 1:
+        title += "\nBars: 95% intervals, from resampling the seeds within each task"
+    figure, axes = plots.panels(len(METRIC_NAMES), title=title)
+    figure.set_figheight(1.6 + 0.36 * len(methods))
+    for panel, (metric, name) in zip(axes, METRIC_NAMES.items(), strict=True):
+        panel.use_sticky_edges = False  # or a bar would touch the axis
+        for row, method in enumerate(methods):
+            by_task = final_rows(method.rows("eval")).groupby("arm")["return"]
+            value, low, high = stats.aggregate([task for _, task in by_task], metric)
+            if np.isfinite(low):
+                colour = plots.style(view.colour(method.arms[0]))["color"]
+                panel.barh(row, high - low, left=low, height=0.6, color=colour, alpha=0.75)
+            panel.plot([value], [row], "|", color="black", markersize=15, markeredgewidth=2)
+        names = [_row_name(method, ratios) for method in methods]
+        panel.set_yticks(range(len(methods)), names if panel is axes[0] else [""] * len(names))
+        panel.set(xlabel=f"{name} of evaluation return", ylim=(len(methods) - 0.4, -0.6))
+        panel.locator_params(axis="x", nbins=5)
+    axes[0].set_ylabel("method")
+    return figure
+
+
+def _row_name(method: View, with_ratio: bool) -> str:
+    arm = method.arms[0]
+    ratio = f"ratio {text(method.config(arm).replay_ratio)}: " * with_ratio
+    return plots.literal(ratio + method.legend_label(arm))
+
+
+def _weight_norms(view: View) -> Figure:
+    """The critic's layers at the end of priming, or without priming at the end of the run."""
+    tasks = view.by("task")
+    title = f"{view.title()}\nBars: median of the seeds; dots: seeds"
+    figure, axes = plots.panels(len(tasks), title=title)
+    figure.set_size_inches(figure.get_size_inches() + np.array([1.5, 0.8]))  # for the long labels
+    for panel, (task, own) in zip(axes, tasks.items(), strict=True):
+        width = 0.8 / len(own.arms)
+        for place, arm in enumerate(own.arms):
+            rows, primed = own.rows("train", arm), own.config(arm).prime_updates
+            norms = final_rows(rows[rows["updates"] <= (primed or np.inf)])
+            norms = norms.filter(like="critic_weight_norm_")
+            at = np.arange(norms.shape[1]) + 1 + (place - (len(own.arms) - 1) / 2) * width
+            # As in the curves, a seed that has gone NaN counts as the largest.
+            heights = norms.fillna(np.inf).median().replace(np.inf, np.nan)
+            colour = plots.style(view.colour(arm))["color"]
+            panel.bar(at, heights, width, color=colour, label=plots.literal(view.legend_label(arm)))
+            panel.plot(at, norms.T.to_numpy(), ".", color="black")
+        layers = range(1, norms.shape[1] + 1)
+        panel.set_xticks(layers, [*map(str, layers[:-1]), f"{layers[-1]} (head)"])
+        moment = "after priming" if primed else "at the end"
+        panel.set(xlabel="layer of the critic", ylabel=f"weights' L2 norm {moment}")
+        panel.set_title(plots.literal(task) * (len(tasks) > 1))
+        if panel.get_ylim()[1] > panels.DIVERGING:
+            plots.log_scale(panel)
+    return panels.finish_figure(figure, axes)

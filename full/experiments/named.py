@@ -1,0 +1,279 @@
+"""The control experiments of the two sources.
+
+"Paper" is Hussing, Voelcker et al. (2024). "Post" is Kielo & Lukin (2024), who report these from
+Nikishin et al. (2022) and D'Oro et al. (2023). docs/control-experiments.md lists what they leave
+unsaid, and what is chosen here instead.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from full.experiments.protocols import BENCHMARK, DOGS, PRIMACY, PRIMING, Protocol, by_size
+from mvp.lab.commands.experiment import Arm, Experiment
+
+Changes = Mapping[str, Any]
+
+DRAW = "full.experiments.comparisons:"
+OFN: Changes = {"ofn": True}
+ELU: Changes = {"activation": "elu"}
+BOTH_ACTIVATIONS = ({"activation": "relu"}, ELU)
+DROPOUT: Changes = {"dropout": 0.1}
+WEIGHT_DECAY: Changes = {"weight_decay": 1e-3}
+CLONING: Changes = {"cloning": 1.0}
+
+LONGEST_PRIMING = by_size(100_000, 8000, 8)
+LOW_RATIO = by_size(8, 2, 1)
+HIGH_RATIO = by_size(32, 8, 2)
+
+
+def cross(protocol: Protocol, methods: Mapping[str, Changes], *settings: Changes) -> list[Arm]:
+    """Each method, in each of the settings, on each of the protocol's tasks."""
+    return [
+        Arm(label, replace(protocol.config, task=task, **{**setting, **method}))
+        for setting in settings or [{}]
+        for label, method in methods.items()
+        for task in protocol.tasks
+    ]
+
+
+def primed(size: str, methods: Mapping[str, Changes], *settings: Changes) -> list[Arm]:
+    """The same, on finger-spin after the longest priming."""
+    config = replace(PRIMING[size].config, prime_updates=LONGEST_PRIMING[size])
+    return cross(PRIMING[size]._replace(config=config), methods, *settings)
+
+
+def heavy_priming(size: str) -> list[Arm]:
+    protocol = PRIMACY[size]._replace(tasks=("quadruped-run",))
+    samples = by_size(100, 100, 4)[size]
+    priming = {
+        "warmup_steps": samples * protocol.config.action_repeat,
+        "prime_updates": LONGEST_PRIMING[size],
+    }
+    return cross(protocol, {"SAC": {}, f"SAC primed on {samples} samples": priming})
+
+
+def resets(size: str) -> list[Arm]:
+    methods = {"SAC": {}, "SAC + resets": PRIMACY[size].resets}
+    high = by_size(32, 4, 2)[size]
+    return cross(PRIMACY[size], methods, {"replay_ratio": 1}, {"replay_ratio": high})
+
+
+def regularisers(size: str) -> list[Arm]:
+    methods = {
+        "SAC": {},
+        "SAC + resets": PRIMACY[size].resets,
+        "SAC + dropout": DROPOUT,
+        "SAC + weight decay": WEIGHT_DECAY,
+    }
+    return cross(PRIMACY[size], methods)
+
+
+def data_compute(size: str) -> list[Arm]:
+    protocol, methods = BENCHMARK[size], {}
+    for ratio in by_size((1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8), (0.5, 1, 2))[size]:
+        # At the lowest ratios a run ends before its first reset, so it is plain SAC.
+        updates = replace(protocol.config, replay_ratio=ratio).later_updates
+        fires = updates > protocol.resets["reset_every_updates"]
+        name, schedule = ("SAC + resets", protocol.resets) if fires else ("SAC", {})
+        methods[f"{name}, ratio {ratio}"] = {"replay_ratio": ratio, **schedule}
+    return cross(protocol, methods)
+
+
+def replay(size: str) -> list[Arm]:
+    methods = {
+        "SAC": {},
+        "SAC + resets": PRIMACY[size].resets,
+        "SAC + recency weighting": {"sampler": "recency"},
+        "SAC + prioritised replay": {"sampler": "prioritised"},
+    }
+    return cross(PRIMACY[size], methods)
+
+
+def reset_scope(size: str) -> list[Arm]:
+    schedule = PRIMACY[size].resets
+    methods = {
+        "SAC": {},
+        "SAC + resets": schedule,
+        "SAC + actor resets": schedule | {"reset_scope": "actor"},
+        "SAC + critic resets": schedule | {"reset_scope": "critic"},
+        "SAC + last-layer resets": schedule | {"reset_scope": "last-layers"},
+        "SAC + optimiser resets": schedule | {"reset_scope": "optimiser"},
+    }
+    return cross(PRIMACY[size], methods)
+
+
+def priming(size: str) -> list[Arm]:
+    counts = [LONGEST_PRIMING[size] // share for share in (4, 2, 1)]
+    methods = {f"SAC primed for {count:,} updates": {"prime_updates": count} for count in counts}
+    return cross(PRIMING[size], methods, *BOTH_ACTIVATIONS)
+
+
+def priming_cloning(size: str) -> list[Arm]:
+    return primed(size, {"SAC": {}, "SAC + behaviour cloning": CLONING}, *BOTH_ACTIVATIONS)
+
+
+def priming_regularisers(size: str) -> list[Arm]:
+    methods = {"SAC": {}, "SAC + dropout": DROPOUT, "SAC + weight decay": WEIGHT_DECAY}
+    return primed(size, methods, *BOTH_ACTIVATIONS)
+
+
+def divergence(size: str) -> list[Arm]:
+    protocol = BENCHMARK[size]._replace(tasks=("humanoid-run",))
+    return cross(protocol, {"SAC": {"replay_ratio": by_size(32, 32, 2)[size]}})
+
+
+def priming_ofn(size: str) -> list[Arm]:
+    # With ReLU, the paper finds that SGD's actor diverges (appendix B.2).
+    sgd = {"prime_optimiser": "sgd", **ELU}
+    return primed(size, {"SAC": {}, "OFN": OFN, "SAC primed by SGD, with ELU": sgd})
+
+
+def dmc15(size: str) -> list[Arm]:
+    schedule = BENCHMARK[size].resets
+    methods = {
+        "SAC": {},
+        "SAC + resets": schedule,
+        "OFN": OFN,
+        "OFN + actor resets": {**OFN, **schedule, "reset_scope": "actor"},
+        "OFN + resets": {**OFN, **schedule},
+    }
+    ratios = [{"replay_ratio": ratio[size]} for ratio in (LOW_RATIO, HIGH_RATIO)]
+    return cross(BENCHMARK[size], methods, *ratios)
+
+
+def single_critic(size: str) -> list[Arm]:
+    protocol = BENCHMARK[size]._replace(tasks=("hopper-hop",))
+    methods = {
+        "SAC + resets": protocol.resets,
+        "OFN": OFN,
+        "OFN, one critic": {**OFN, "critics": 1},
+    }
+    return cross(protocol, methods, {"replay_ratio": HIGH_RATIO[size]})
+
+
+def dog(size: str) -> list[Arm]:
+    ratio = by_size(8, 4, 2)[size]
+    with_resets = {"replay_ratio": ratio, **DOGS[size].resets}
+    methods = {
+        f"SAC + resets, ratio {ratio}": with_resets,
+        "OFN, ratio 1": OFN,
+        f"OFN + resets, ratio {ratio}": {**OFN, **with_resets},
+    }
+    return cross(DOGS[size], methods)
+
+
+def td3(size: str) -> list[Arm]:
+    """The paper says that its findings extend to TD3, and does not show it."""
+    protocol = PRIMING[size]._replace(config=replace(PRIMING[size].config, algorithm="td3"))
+    priming = {"prime_updates": LONGEST_PRIMING[size]}
+    methods = {"TD3": {}, "TD3 primed": priming, "TD3 + OFN primed": {**OFN, **priming}}
+    return cross(protocol, methods)
+
+
+def priming_optimisers(size: str) -> list[Arm]:
+    methods = {
+        "SAC primed by Adam": {},
+        "SAC primed by SGD with momentum": {"prime_optimiser": "sgd"},
+        "SAC primed by RMSProp": {"prime_optimiser": "rmsprop"},
+    }
+    return primed(size, methods, ELU)
+
+
+def priming_rank(size: str) -> list[Arm]:
+    return cross(PRIMING[size], {"SAC": {"prime_updates": LONGEST_PRIMING[size] * 3 // 4}})
+
+
+THREE, FIVE, TEN = by_size(3, 3, 2), by_size(5, 3, 2), by_size(10, 3, 2)
+TEN_OR_TWO = by_size(10, 2, 2)  # where a third seed would take the reduced size past a few hours
+
+EXPERIMENTS = {
+    "heavy-priming": Experiment(
+        "Post: quadruped-run after 100k updates on 100 samples",
+        heavy_priming,
+        TEN,
+        DRAW + "return_and_q",
+    ),
+    "resets": Experiment(
+        "Post: SAC with and without resets", resets, TEN_OR_TWO, DRAW + "benchmark"
+    ),
+    "regularisers": Experiment(
+        "Post: resets against dropout and L2", regularisers, TEN, DRAW + "benchmark"
+    ),
+    "data-compute": Experiment(
+        "Post: return by data and by compute, as a heat map", data_compute, FIVE, DRAW + "heat_map"
+    ),
+    "replay": Experiment(
+        "Post: resets against recency-weighted and prioritised replay",
+        replay,
+        TEN,
+        DRAW + "benchmark",
+    ),
+    "reset-scope": Experiment("Post: which layers to reset", reset_scope, TEN, DRAW + "benchmark"),
+    "priming": Experiment(
+        "Paper, Fig. 1, 10: return, Q and Adam's moments by length of priming",
+        priming,
+        FIVE,
+        DRAW + "moments_by_activation",
+    ),
+    "priming-cloning": Experiment(
+        "Paper, Fig. 2, 11: priming with behaviour cloning",
+        priming_cloning,
+        FIVE,
+        DRAW + "by_activation",
+    ),
+    "priming-regularisers": Experiment(
+        "Paper, Fig. 3, 12: priming with weight decay and with dropout",
+        priming_regularisers,
+        FIVE,
+        DRAW + "by_activation",
+    ),
+    "divergence": Experiment(
+        "Paper, Fig. 4: Q and critic loss of each seed on humanoid-run at ratio 32",
+        divergence,
+        FIVE,
+        DRAW + "loss_by_seed",
+    ),
+    "priming-ofn": Experiment(
+        "Paper, Fig. 5, 6: OFN against SGD after priming; weight norm per layer",
+        priming_ofn,
+        FIVE,
+        DRAW + "with_weight_norms",
+    ),
+    "dmc15": Experiment(
+        "Paper, Fig. 7, 15-17: OFN and resets on DMC15 at ratios 8 and 32",
+        dmc15,
+        TEN_OR_TWO,
+        DRAW + "benchmark",
+    ),
+    "single-critic": Experiment(
+        "Paper, Fig. 8: OFN with one critic on hopper-hop",
+        single_critic,
+        TEN,
+        DRAW + "return_and_q",
+    ),
+    "dog": Experiment(
+        "Paper, Fig. 9: the dog tasks; --tdmpc2 adds TD-MPC2's curves",
+        dog,
+        TEN_OR_TWO,
+        DRAW + "returns",
+    ),
+    "priming-optimisers": Experiment(
+        "Paper, Fig. 13: Adam, SGD with momentum or RMSProp during priming",
+        priming_optimisers,
+        FIVE,
+        DRAW + "return_and_q",
+    ),
+    "priming-rank": Experiment(
+        "Paper, Fig. 14: return, Q and srank of each seed after priming",
+        priming_rank,
+        THREE,
+        DRAW + "rank_by_seed",
+    ),
+    "td3": Experiment(
+        "Paper, section 2, with no figure: priming and OFN in TD3",
+        td3,
+        by_size(5, 5, 2),
+        DRAW + "return_and_q",
+    ),
+}

@@ -1,0 +1,81 @@
+"""The settings that experiments start from, at each size.
+
+A reduced size keeps the networks, since a narrower one does not diverge. It has less data, and a
+faster target, which brings divergence forward. A tiny size only shows that everything runs.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+from full.config import PRESETS, Config
+from full.envs.tasks import DMC15, DOG
+
+T = TypeVar("T")
+
+
+def by_size(source: T, reduced: T, tiny: T) -> dict[str, T]:
+    return {"source": source, "reduced": reduced, "tiny": tiny}
+
+
+class Protocol(NamedTuple):
+    config: Config  # plain SAC
+    tasks: tuple[str, ...]
+    resets: dict[str, Any]  # the schedule of the arms that have one
+
+
+def _reduced(config: Config, steps: int, **changes: Any) -> Config:
+    cadence: dict[str, Any] = {"eval_every": steps // 20, "log_every": steps // 40}
+    return replace(config, steps=steps, tau=0.05, eval_episodes=3, **cadence, **changes)
+
+
+def _tiny(config: Config) -> Config:
+    return replace(
+        config,
+        steps=32,
+        warmup_steps=8,
+        episode_steps=8,
+        hidden=(16, 16),
+        batch_size=16,
+        eval_every=8,
+        eval_episodes=1,
+        log_every=8,
+    )
+
+
+# Hussing et al. (2024), section 3.
+_PRIMING = replace(PRESETS["priming"], ofn=False, prime_updates=0, log_every=1000)
+PRIMING = by_size(
+    Protocol(_PRIMING, ("finger-spin",), {}),
+    Protocol(_reduced(_PRIMING, 20_000), ("finger-spin",), {}),
+    Protocol(_tiny(_PRIMING), ("finger-spin",), {}),
+)
+
+# D'Oro et al. (2023), which Hussing et al. follow in section 5.
+_SAC = replace(PRESETS["high-utd"], ofn=False, replay_ratio=1)
+_SHORT = _reduced(_SAC, 20_000, action_repeat=4, warmup_steps=2000)
+_FEW = ("cheetah-run", "walker-run")  # cheap to simulate, and with a dense reward
+BENCHMARK = by_size(
+    Protocol(_SAC, DMC15, {"reset_every_updates": 2_560_000}),
+    Protocol(_SHORT, _FEW, {"reset_every_updates": 6400}),
+    Protocol(_tiny(_SAC), _FEW, {"reset_every_updates": 18}),
+)
+
+# Nikishin et al. (2022), on ten tasks for which they released curves.
+_TEN = (
+    *("acrobot-swingup", "cheetah-run", "finger-turn_hard", "fish-swim", "hopper-hop"),
+    *("humanoid-run", "humanoid-stand", "quadruped-run", "swimmer-swimmer15", "walker-run"),
+)
+_LONG = _reduced(_SAC, 60_000, action_repeat=4, warmup_steps=2000)
+PRIMACY = by_size(
+    Protocol(replace(_SAC, steps=1_000_000), _TEN, {"reset_every_steps": 200_000}),
+    Protocol(_LONG, _FEW, {"reset_every_steps": 20_000}),
+    Protocol(_tiny(_SAC), _FEW[:1], {"reset_every_steps": 16}),
+)
+
+# Hussing et al., section 5.3, with the action repeat of the published baselines.
+_DOG = replace(PRESETS["default"], ofn=False)
+DOGS = by_size(
+    Protocol(_DOG, DOG, {"reset_every_updates": 2_560_000}),
+    Protocol(_reduced(_DOG, 30_000, warmup_steps=2000), DOG[:1], {"reset_every_updates": 32_000}),
+    Protocol(_tiny(_DOG), DOG[:1], {"reset_every_updates": 18}),
+)

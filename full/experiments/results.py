@@ -1,0 +1,60 @@
+"""The tables of an experiment's jobs, gathered, and what each run ended with."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from full.runner import Job
+from mvp.lab.commands.experiment import Arm, Results
+from mvp.lab.stats import aggregate
+
+
+def gather(arms: list[Arm], jobs: Sequence[Job]) -> Results:
+    """The tables `eval` and `train` of finished jobs."""
+    index = {arm.config: number for number, arm in enumerate(arms)}
+    tables = {}
+    for name in ("eval", "train"):
+        parts = [job.table(name).assign(arm=index[job.config]) for job in jobs]
+        tables[name] = _aligned(pd.concat(parts, ignore_index=True))
+    return Results(arms, tables)
+
+
+def _aligned(rows: pd.DataFrame) -> pd.DataFrame:
+    """Give the k-th measurement of all an arm's seeds one position, so that they can be averaged.
+
+    An episode that ends within a decision shifts one seed's counts by a step or two.
+    """
+    moments = rows.groupby([rows["arm"], rows.groupby(["arm", "seed"]).cumcount()])
+    return rows.assign(**{name: moments[name].transform("min") for name in ("env_step", "updates")})
+
+
+def final_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each run's last row. `last()` would skip NaN, and so hide a run that diverged."""
+    return rows.groupby(["arm", "seed"]).tail(1)
+
+
+def scores(results: Results, jobs: Sequence[Job]) -> pd.DataFrame:
+    """One row for each run, at its end. `method` is the label of its folder."""
+    methods = {job.config: job.label for job in jobs}
+    inside = final_rows(results.tables["train"])[["arm", "seed", "q_mean", "resets", "diverged"]]
+    rows = final_rows(results.tables["eval"])[["arm", "seed", "env_step", "updates", "return"]]
+    rows = rows.merge(inside, on=["arm", "seed"])
+    configs = [results.arms[arm].config for arm in rows.pop("arm")]
+    rows.insert(0, "task", [config.task for config in configs])
+    rows.insert(0, "method", [methods[config] for config in configs])
+    return rows
+
+
+def summary(runs: pd.DataFrame) -> str:
+    """A line for each method in a table of `scores`."""
+    width = max(map(len, ["method", *runs["method"]]))
+    lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged"]
+    for method, rows in runs.groupby("method", sort=False):
+        value, low, high = aggregate([task for _, task in rows.groupby("task")["return"]], "mean")
+        interval = "none: one seed" if pd.isna(low) else f"{low:.1f} to {high:.1f}"
+        q = rows["q_mean"].fillna(float("inf")).median()
+        lines.append(
+            f"{method!s:{width}}  {rows['task'].nunique():5}  {len(rows):4}  {value:6.1f}  "
+            f"{interval:15}  {q:8.3g}  {rows['diverged'].sum():8}"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What surrounds one stack of runs: checks, resources, live files and checkpoints."""

@@ -1,0 +1,129 @@
+"""The latest two checkpoints of a run.
+
+state-N.pt holds all but the replay buffer. replay-N.pt holds only what was stored since the
+checkpoint before, so saving takes no longer as the buffer grows.
+"""
+
+import io
+import pickle
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mvp.lab.commands.console import warn
+from mvp.lab.storage.files import FORMAT, atomic, check_format
+from mvp.settings import InputError
+
+ZIP_FAULTS = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError, OverflowError)
+DOS_FOLDER = 0x10
+
+
+class Damaged(InputError):
+    pass
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._number = folder, 0
+        # For each piece of the buffer: its number, and each run's count of transitions by then.
+        self._pieces: list[dict[str, Any]] = []
+
+    def exist(self) -> bool:
+        return bool(self._numbers("state"))
+
+    def save(self, state: dict[str, Any], replay: Any) -> None:
+        self.folder.mkdir(exist_ok=True)
+        number, added = self._number + 1, replay.added.tolist()
+        saved = self._pieces[-1]["added"] if self._pieces else [0] * len(added)
+        pieces = [p for p in self._pieces if (p["added"] > replay.added - replay.size).any()]
+        if added != saved:
+            _write(self._path("replay", number), {"runs": replay.since(saved)})
+            pieces.append({"number": number, "added": added})
+        _write(self._path("state", number), {"state": state, "pieces": pieces})
+
+        keep = {
+            "state": {self._number, number},
+            "replay": {piece["number"] for piece in [*self._pieces, *pieces]},
+        }
+        self._number, self._pieces = number, pieces
+        for kind, wanted in keep.items():
+            for old in set(self._numbers(kind)) - wanted:
+                with suppress(PermissionError):  # a backup program has it open; next time, then
+                    self._path(kind, old).unlink(missing_ok=True)
+
+    def load(self, replay: Any) -> dict[str, Any] | None:
+        """Fill `replay` and return the state, from the newest checkpoint that is whole."""
+        faults: dict[int, Damaged] = {}
+        for number in reversed(self._numbers("state")):
+            try:
+                saved = read(self._path("state", number))
+                for piece in saved["pieces"]:
+                    replay.restore(read(self._path("replay", piece["number"]))["runs"])
+            except Damaged as fault:
+                faults[number] = fault
+                continue
+            for newer, reason in faults.items():
+                warn(f"{reason}; resuming from the checkpoint before it")
+                path = self._path("state", newer)
+                path.replace(path.with_suffix(".damaged"))
+            self._number, self._pieces = number, saved["pieces"]
+            return dict(saved["state"])
+        if faults:
+            raise Damaged(f"{faults[max(faults)]}, and no older checkpoint is whole; change --out")
+        return None
+
+    def peek(self) -> dict[str, Any] | None:
+        """The newest whole state, without the buffer. It changes nothing, so training may go on."""
+        faults: dict[int, Damaged] = {}
+        # Listed anew each time, since a run that is training deletes its older files.
+        while untried := set(self._numbers("state")) - faults.keys():
+            try:
+                return dict(read(self._path("state", max(untried)))["state"])
+            except Damaged as fault:
+                faults[max(untried)] = fault
+        if faults:
+            raise faults[max(faults)]
+        return None
+
+    def _path(self, kind: str, number: int) -> Path:
+        return self.folder / f"{kind}-{number:06d}.pt"
+
+    def _numbers(self, kind: str) -> list[int]:
+        found = (path.stem.removeprefix(f"{kind}-") for path in self.folder.glob(f"{kind}-*.pt"))
+        return sorted(int(number) for number in found if number.isdecimal())
+
+
+def read(path: Path) -> dict[str, Any]:
+    """One file of a checkpoint. It cannot run code: only tensors and built-in types load."""
+    try:
+        content = torch.load(_verified(path), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(f"{path} holds more than tensors and built-in types") from error
+    except (FileNotFoundError, *ZIP_FAULTS) as error:
+        raise Damaged(f"{path} is missing, truncated or damaged") from error
+    check_format(path, content)
+    return dict(content)
+
+
+def _verified(path: Path) -> io.BytesIO:
+    """The file's bytes, if they match their checksums, which torch.load does not look at."""
+    data = io.BytesIO(path.read_bytes())
+    with zipfile.ZipFile(data) as archive:
+        for entry in archive.infolist():
+            # torch.save compresses nothing, and torch.load skips an entry marked as a folder.
+            if entry.compress_type != zipfile.ZIP_STORED or entry.external_attr & DOS_FOLDER:
+                raise zipfile.BadZipFile
+            archive.read(entry)
+    data.seek(0)
+    return data
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    # Through memory, since torch.save turns a full disk into an unreadable RuntimeError.
+    buffer = io.BytesIO()
+    torch.save({"format": FORMAT, **content}, buffer)
+    with atomic(path) as file:
+        file.write(buffer.getbuffer())

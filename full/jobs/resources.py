@@ -1,0 +1,143 @@
+"""The device that a run uses, and whether the run fits."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+
+from full.config import Config
+from full.envs.simulator import Simulator
+from full.jobs.running import DEVICES
+from full.training.state import buffer_size
+from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
+from mvp.settings import require
+
+
+class Needs(NamedTuple):
+    """Bytes, for a stack."""
+
+    replay: float
+    networks: float  # with their gradients, optimiser state, targets and activations
+    simulators: float
+    disk: float
+
+    @property
+    def memory(self) -> float:
+        return self.replay + self.networks + self.simulators
+
+    def on_host(self, device: torch.device) -> float:
+        """The part of `memory` that is not on a GPU of its own."""
+        return self.simulators if device.type == "cuda" else self.memory
+
+
+def choose_device(name: str) -> torch.device:
+    require(name in DEVICES, f"--device must be {' or '.join(DEVICES)}, not {name!r}")
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if name == "auto":
+        name = next((kind for kind, found in present.items() if found), "cpu")
+    require(present.get(name, True), f"--device {name}: PyTorch finds none here; try --device cpu")
+    return torch.device(name)
+
+
+def gpus(device: torch.device) -> list[str]:
+    """Those that this process may use, by the names that CUDA_VISIBLE_DEVICES takes."""
+    count = torch.cuda.device_count() if device.type == "cuda" else 0
+    shown = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = shown.split(",") if shown else map(str, range(count))
+    return [name.strip() for name in names][:count]
+
+
+def device_name(device: torch.device) -> str:
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+
+
+def choose_precision(wanted: str, device: torch.device) -> str:
+    """What was asked for if the hardware has it, since emulation is slower than float32."""
+    if device.type == "cuda":
+        present: tuple[str, ...]
+        present = ("tf32", "bf16") if torch.cuda.get_device_capability(device) >= (8, 0) else ()
+    else:
+        present = ("bf16",) * (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+    wanted = "tf32" if wanted == "auto" else wanted
+    return wanted if wanted in present else "float32"
+
+
+def choose_threads(config: Config, runs: int) -> int:
+    return 1
+
+
+def simulator_workers(config: Config, runs: int, device: torch.device, jobs: int = 1) -> int:
+    """On a CPU the cores are needed for updates. Beside a GPU they can all run simulators.
+
+    `jobs` is how many share this machine.
+    """
+    own_cores = cores() // jobs
+    if device.type == "cpu" or own_cores < 3:
+        return 0
+    spare = free_memory() / jobs - needs(config, runs).simulators
+    room = int(spare / 2 // (PROCESS_BYTES + _simulator_bytes(config)))
+    return max(min(own_cores - 1, runs * config.eval_episodes, room), 0)
+
+
+@contextmanager
+def matmul_precision(config: Config) -> Iterator[None]:
+    """TF32 is a switch of PyTorch's, and matters on CUDA alone."""
+    before = torch.backends.cuda.matmul.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = config.precision in ("tf32", "bf16")
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = before
+
+
+@cache
+def task_sizes(task: str) -> tuple[int, int]:
+    """Of an observation and of an action."""
+    simulator = Simulator(task, action_repeat=1)
+    return len(simulator.obs), simulator.action_size
+
+
+def parameter_counts(config: Config) -> tuple[int, int]:
+    """Of all a run's critics, and of its actor, if they are plain networks of `hidden` widths."""
+    obs, action = task_sizes(config.task)
+    critic, actor = (
+        sum((before + 1) * after for before, after in pairwise([inputs, *config.hidden, outputs]))
+        for inputs, outputs in [(obs + action, 1), (obs, 2 * action)]
+    )
+    return config.critics * critic, actor
+
+
+def needs(config: Config, runs: int) -> Needs:
+    (obs, action), (critics, actor) = task_sizes(config.task), parameter_counts(config)
+    transition = 4 * (2 * obs + action + 1) + 1
+    replay = buffer_size(config) * (transition + 32 * (config.sampler == "prioritised"))
+    saved = 4 * (4 * critics + 3 * actor)
+    activations = 16 * config.batch_size * sum(config.hidden) * (config.critics + 1)
+    batches = 32 * config.batch_size * (transition + 8 * action)
+    return Needs(
+        replay=runs * replay,
+        networks=runs * (3.5 * saved + activations + batches),
+        simulators=(runs + 1) * _simulator_bytes(config),
+        disk=runs * (replay + 3 * saved),
+    )
+
+
+def _simulator_bytes(config: Config) -> float:
+    return 120e6 if config.task.startswith("dog") else 30e6
+
+
+def require_fit(config: Config, runs: int, device: torch.device) -> None:
+    if device.type == "cuda":  # free what an earlier job of this process held
+        torch.compiler.reset()
+        gc.collect()
+        torch.cuda.empty_cache()
+    need = needs(config, runs)
+    way_out = "use fewer --seeds, or a smaller --capacity, --hidden or --batch-size"
+    require_room(need.on_host(device), free_memory(), "memory", way_out)
+    if on_gpu := need.memory - need.on_host(device):
+        require_room(on_gpu, torch.cuda.mem_get_info(device)[0], "GPU memory", way_out)

@@ -1,0 +1,52 @@
+"""How and where a job runs, and not what it learns: flags of full.train and full.sweep."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+
+from full.envs.tasks import TASKS
+from mvp.lab.commands.naming import folder_name
+from mvp.settings import check, require, setting
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+CHECKPOINT_EVERY = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    device: str = setting("auto", "auto takes a GPU if there is one.", choices=DEVICES)
+    checkpoint_every: int = setting(
+        CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
+    )
+    accelerate: bool = setting(True, "Use a CUDA graph on a GPU, and oneDNN on an AMD processor.")
+    simulator_workers: int | None = setting(
+        None, "Processes for simulators; by default none on a CPU, and all spare cores on a GPU."
+    )
+    threads: int = setting(0, "CPU threads for a job; 0 chooses by its size.", least=0, most=1024)
+    tensorboard: bool = setting(False, "Also log to TensorBoard, under the run's events/ folder.")
+
+    def __post_init__(self) -> None:
+        check(self)
+        require((self.simulator_workers or 0) >= 0, "--simulator-workers must be at least 0")
+        if self.tensorboard:
+            require_tensorboard()
+
+    def require_cores(self, cores: int, whose: str = "this machine") -> None:
+        """`cores` are those where the job will run, which on a cluster is not where it starts."""
+        require(
+            (self.simulator_workers or 0) <= 2 * cores,
+            f"--simulator-workers is 0 to {2 * cores}, twice the cores of {whose}",
+        )
+
+
+def require_tensorboard() -> None:
+    require(
+        importlib.util.find_spec("tensorboard"),
+        '--tensorboard needs TensorBoard. In the project\'s folder: pip install ".[tensorboard]" '
+        "(the extra `tensorboard` of primacy-lab)",
+    )
+
+
+def job_folder(root: Path, label: str, task: str, seeds: range) -> Path:
+    task_name = task if task in TASKS else folder_name(task)
+    return root / folder_name(label) / task_name / f"seeds-{seeds[0]}-{seeds[-1]}"

@@ -1,0 +1,54 @@
+"""What full.train says before a job starts, and after it ends."""
+
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from full.config import Config
+from full.diagnosis import findings
+from full.jobs import board
+from full.jobs.resources import choose_device, choose_precision, device_name, needs, require_fit
+from full.jobs.running import Running
+from mvp.lab.commands.console import gigabytes, say
+from mvp.lab.commands.naming import departures, describe
+from mvp.lab.execution.machine import cores
+
+
+def introduce(config: Config, preset: str, label: str, seeds: range, running: Running) -> None:
+    """It first refuses a job that this machine cannot hold."""
+    device = choose_device(running.device)
+    running.require_cores(cores())
+    require_fit(config, len(seeds), device)
+    need, updates = needs(config, len(seeds)), config.prime_updates + config.later_updates
+    usual = Config(algorithm=config.algorithm)
+    changes = " ".join(departures(config, usual, ("task", "steps", "action_repeat")))
+    say(f"Device    {device_name(device)}, {choose_precision(config.precision, device)}")
+    say(f"Method    {label}, on {config.task}, seeds {seeds[0]} to {seeds[-1]}")
+    say(
+        f"Length    {config.steps:,} simulator steps at action repeat {config.action_repeat}, "
+        f"{updates:,} updates a seed"
+    )
+    say(f"Settings  preset {preset}" + (f": {changes}" if changes else ""))
+    say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
+    if device.type == "cpu" and preset != "quick":
+        say("This is a CPU. For a run that learns in minutes, try --preset quick.")
+
+
+def conclude(
+    config: Config, folder: Path, table: Callable[[str], pd.DataFrame], tensorboard: bool
+) -> None:
+    # There is no train.csv if the physics failed at every step.
+    rows = table("train") if (folder / "train.csv").exists() else pd.DataFrame({"seed": []})
+    for last in table("eval").groupby("seed").tail(1).to_dict("records"):
+        say(
+            f"seed {last['seed']}: return {last['return']:.1f} at {last['env_step']:,} steps and "
+            f"{last['updates']:,} updates" + " (diverged)" * last["diverged"]
+        )
+        for _, *sentences in findings(rows[rows["seed"] == last["seed"]], describe(config)):
+            paragraph = textwrap.fill(" ".join(sentences), 96, break_on_hyphens=False)
+            say(textwrap.indent(paragraph, "  "))
+    if tensorboard:
+        say(f'For the curves: tensorboard --logdir "{folder / board.FOLDER}"')
+    say(f"Files are in {folder}: eval.csv, train.csv, training.png, config.json, checkpoint/")

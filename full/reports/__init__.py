@@ -1,0 +1,1 @@
+"""Scores, published curves and figures for control tasks."""

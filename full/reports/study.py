@@ -1,0 +1,85 @@
+"""The contents of a report on control tasks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from full.config import NOT_THE_METHOD
+from full.diagnosis import findings, q_bound
+from full.reports import scoring
+from full.reports.figures import STEPS, UPDATES
+from mvp.lab.reading.collection import RUN, Stored, listed
+from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes
+from mvp.settings import require
+
+BOUND = (
+    "The dotted line is the most that rewards and entropy allow, (action repeat + α × the greatest "
+    "entropy) / (1 − γ), for the seed with the highest α; it is known only on the suite's tasks. "
+    "The diagnosis is stricter, as it goes by the rewards that a run has earned."
+)
+
+
+def study(results: Stored, at: int | None = None, tasks: Sequence[str] = ()) -> Study:
+    results = scoring.on_tasks(results, tasks)
+    require_fit(results.runs, "name fewer paths, or choose with --tasks or --where")
+    rows, notes = scoring.evaluations(results), [*results.notes]
+    require(len(rows), f"there is no evaluation yet in {listed(results.runs['source'].unique())}")
+    if at is None:
+        at = scoring.usual_step(rows)
+        if at < rows["step"].max():
+            notes.append(
+                f"Scores are at step {at:,}, the latest that the most runs share. Some go further: "
+                "--at chooses another step."
+            )
+    scoring.require_step(rows, at)
+    runs, curves = scoring.scored(results, rows, at), _within_reach(rows, at)
+    notes += [*scoring.notes(runs, at), *seed_notes(runs)]
+    if len(gaps := results.eval[~np.isfinite(results.eval["return"])]):
+        where = listed(gaps["method"].unique())
+        notes.append(f"{len(gaps)} evaluation(s) of {where} hold no number, and are left out.")
+    if len(curves) < len(rows):
+        notes.append("Published curves that go further than the other runs are drawn only in part.")
+    values, axis = _values(results)
+    return Study(
+        title="Report on control tasks",
+        runs=runs,
+        score=f"return at {at:,} simulator steps",
+        scored_at=at,
+        curves=curves[[*RUN, "step", "return"]],
+        curve_axes=(STEPS, "evaluation return"),
+        values=values,
+        value_axis=axis,
+        bound=BOUND,
+        findings=diagnoses(results, findings),
+        incidental=NOT_THE_METHOD,
+        notes=notes,
+    )
+
+
+def _within_reach(rows: pd.DataFrame, at: int) -> pd.DataFrame:
+    """Without the far end of a long published curve, which would squeeze the rest into a corner.
+
+    On each task the reach is that of our own runs, or else of the second longest method.
+    """
+    kept = []
+    for _, task in rows.groupby("task"):
+        own = task.loc[~task["published"], "step"]
+        ends = task.groupby("method")["step"].max()
+        reach = max(own.max() if len(own) else ends.nlargest(2).min(), at, 1)
+        # Each curve goes on to its first point at or past the reach, so that it spans the panel.
+        first_past = task["step"].where(task["step"] >= reach).groupby(task["method"])
+        kept.append(task[~(task["step"] > first_past.transform("min"))])
+    return pd.concat(kept)
+
+
+def _values(results: Stored) -> tuple[pd.DataFrame, str]:
+    """Each run's Q and its bound, and the unit of their `step`."""
+    rows, settings = results.train, results.runs.set_index(RUN)["settings"].to_dict()
+    bound = pd.Series(np.nan, rows.index)
+    for run, own in rows.groupby(RUN):
+        bound[own.index] = q_bound(own, settings[run])
+    # Priming takes no simulator steps, so it has room only on an axis of updates.
+    primed = any(one.get("prime_updates") for one in settings.values())
+    rows = rows.assign(step=rows["updates" if primed else "env_step"], bound=bound)
+    return rows[[*RUN, "step", "q_mean", "bound"]], UPDATES if primed else STEPS

@@ -1,0 +1,84 @@
+"""A sweep on Slurm, seen from the login node, which has no GPU and little memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from full.sweeps import slurm, status
+from full.sweeps.journal import read_note
+from full.sweeps.plan import Plan, job_disk, job_memory, journalled
+from full.sweeps.sbatch import Slurm
+from full.sweeps.status import SLURM_FILES, Status, Submission
+from mvp.lab.commands.console import gigabytes, say, warn
+from mvp.lab.execution.launch import deferred_signals
+from mvp.settings import require
+
+
+def request(plan: Plan, flags: Slurm) -> dict[str, Any]:
+    """The jobs of an array all ask for the same, so the largest decides."""
+    device = plan.jobs[0].device
+    require(device != "mps", "--device mps is a Mac's; on Slurm use auto, cuda or cpu")
+    gpus, used = flags.gpu_count(device != "cpu"), int(device != "cpu")
+    if gpus > used:
+        warn(f"--gpus {flags.gpus}: with --device {device} a job uses {used}, and the rest idle")
+    return flags.options(device != "cpu", max(map(job_memory, plan.jobs)))
+
+
+def dry_run(plan: Plan, options: dict[str, Any]) -> None:
+    say(f"{'memory':>9}  {'disk':>9}  job")
+    for job in plan.jobs:
+        say(f"{gigabytes(job_memory(job)):>9}  {gigabytes(job_disk(job)):>9}  {job.folder}")
+    say(f"Each job would ask for {slurm.as_flags(options)}")
+    say(
+        f"In all, {gigabytes(sum(map(job_disk, plan.jobs)))} of disk. Nothing was submitted. For "
+        "times, run --dry-run without --executor slurm on one of the nodes."
+    )
+
+
+def advance(plan: Plan, out: Path, options: dict[str, Any], at_once: int, requeues: int) -> bool:
+    """Submit what is neither finished nor queued, and say whether all is finished.
+
+    The caller holds the sweep's folder, so no other command can submit between look and leap.
+    """
+    statuses = status.survey(plan.jobs, out)
+    for one in statuses:
+        require(one.state != "refused", one.detail)
+    if all(one.state == "finished" for one in statuses):
+        return True
+    say(f"{status.tally(statuses)}.")
+    due = [one for one in statuses if one.state != "finished" and not one.active]
+    if due:
+        _name_failures(due)
+        ids = _submit(due, out, options, at_once, requeues)
+        array = ids[0].partition("_")[0]
+        say(f"Submitted {len(ids)} as Slurm job {array}, each with {slurm.as_flags(options)}")
+    else:
+        say("There is nothing to submit.")
+    say(
+        f"Add --status to follow them; `scancel --name {status.slurm_name(out)}` stops them. Once "
+        "all have finished, the same command writes scores.csv and the figures."
+    )
+    return False
+
+
+def _name_failures(due: Sequence[Status]) -> None:
+    for one in due:
+        if one.state in ("failed", "killed") or one.detail:
+            cause = one.detail or "it was killed"
+            log = f"; its log is {one.log}" if one.log else ""
+            warn(f"{one.job.folder} is tried again (last time: {cause}){log}")
+
+
+def _submit(
+    due: Sequence[Status], out: Path, options: dict[str, Any], at_once: int, requeues: int
+) -> list[str]:
+    submissions = status.read_submissions(out)
+    began = {one.job.folder: read_note(one.job.folder).began for one in due}
+    jobs = [journalled(replace(one.job, folder=one.job.folder.resolve())) for one in due]
+    with deferred_signals():  # Ctrl-C must not leave jobs queued that nothing records
+        name = status.slurm_name(out)
+        ids = slurm.submit(jobs, out / SLURM_FILES, name, options, at_once, requeues)
+        submissions.update(zip(began, map(Submission, ids, began.values()), strict=True))
+        status.write_submissions(out, submissions)
+    return ids

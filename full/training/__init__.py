@@ -1,0 +1,1 @@
+"""The training loop, its state and its measurements. They know no algorithm."""

@@ -1,0 +1,171 @@
+"""The same update, faster. On a GPU that means compiled losses inside a CUDA graph.
+
+A graph replays kernels on fixed addresses. So a group's replay slots and noise are written into
+fixed tensors first, and a counter on the device picks each update's share. Resets and checkpoint
+loads write in place, so the graph sees them too.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from full.agent import Agent
+from full.training import loop, onednn
+from full.training.state import State
+from mvp.core.clock import UpdateGroup
+from mvp.core.optim import Phase
+from mvp.core.samplers import Prioritised
+from mvp.core.seeding import generator_states
+from mvp.core.state import copy_tensors, map_tensors
+from mvp.lab.commands.console import say, warn
+
+Step = Callable[[], None]
+WARM_UPS = 3
+
+
+def choose(state: State) -> loop.Learn:
+    """The fastest way to learn that this device and these settings allow."""
+    if state.device.type == "cpu" and onednn.helps(state.config):
+        return onednn.products()(loop.learn)
+    if state.device.type != "cuda":
+        return loop.learn
+    if reason := needs_python(state):
+        say(f"Updates run eagerly, without a CUDA graph, because of {reason}.")
+        return loop.learn
+    return FixedUpdates(state, with_compiled_losses(state.agent), capture)
+
+
+def needs_python(state: State) -> str | None:
+    if isinstance(state.sampling, Prioritised):
+        return "prioritised replay"
+    if state.config.equations:
+        return "your own equations"
+    if any(learner.network.has_dropout for learner in state.learners.values()):
+        return "dropout"
+    return None
+
+
+def with_compiled_losses(agent: Agent, backend: str = "inductor") -> Agent:
+    """The same learners, in an agent whose methods named `..._loss` are compiled."""
+    torch.compiler.reset()  # or a long sweep would run into PyTorch's limit on recompiling
+    compiled = copy(agent)
+    for name in dir(type(agent)):
+        if name.endswith("_loss"):
+            loss = torch.compile(
+                getattr(agent, name), backend=backend, fullgraph=True, dynamic=False
+            )
+            setattr(compiled, name, loss)
+    return compiled
+
+
+def capture(step: Step) -> Step:
+    # Libraries set themselves up on first use, which has to happen outside the graph.
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(WARM_UPS):
+            step()
+    torch.cuda.current_stream().wait_stream(side)
+    graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[side.device.index]
+    untouched = generator.clone_state()
+    try:
+        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
+            step()
+    except Exception:
+        # A failed capture can leave its stream current, which the outer context undoes, and the
+        # generator refusing to draw.
+        generator.graphsafe_set_state(untouched)
+        raise
+    return graph.replay
+
+
+class FixedUpdates:
+    """Takes the place of `loop.learn`, with the same results. Each phase has its own graph."""
+
+    def __init__(self, state: State, agent: Agent, capture: Callable[[Step], Step]) -> None:
+        """`agent` is the state's, or a compiled version of it."""
+        self.state, self.agent, self._capture = state, agent, capture
+        runs, device = len(state.seeds), state.device
+        numbers = sum(map(math.prod, state.noise_shapes.values()))
+        shape = loop.GROUP, runs, state.config.batch_size
+        self.slots = torch.zeros(shape, dtype=torch.long, device=device)
+        self.noise = torch.zeros(runs, loop.GROUP, numbers, device=device)
+        self.index = torch.zeros(1, dtype=torch.long, device=device)
+        self.path = "eager"  # what the updates turned out to use
+        self._steps: dict[Phase, Step | None] = {}  # None where a graph would be wrong
+
+    def __call__(self, state: State, group: UpdateGroup) -> None:
+        # A graph moves every run. Runs fall out of step only when episodes end early.
+        everyone = len(group.runs) == len(state.seeds)
+        steps = [self._step_for(phase) for phase in loop.phases(state, group) if everyone]
+        ready = [step for step in steps if step]
+        if len(ready) < group.updates:
+            return loop.learn(state, group)
+        self.slots[: group.updates] = state.sampling.slots(group.runs, group.updates)
+        self.noise[:, : group.updates] = loop.draw_noise(state, group)
+        self.index.zero_()
+        for step in ready:
+            step()
+        return None
+
+    def step(self, phase: Phase) -> None:
+        """One whole update, which reads nothing back to the host."""
+        state = self.state
+        sample = state.sampling.sample_at(self.slots.index_select(0, self.index)[0])
+        noise = loop.by_name(state, self.noise.index_select(1, self.index)[:, 0])
+        with state.learning(phase.runs, seeded=False):
+            self.agent.update(state.normalised(sample), noise, phase)
+        self.index += 1
+
+    def _step_for(self, phase: Phase) -> Step | None:
+        if phase not in self._steps:
+            # Trial updates read the slots, so each run's must hold a transition of its own.
+            oldest = self.state.replay.slots(np.array(phase.runs), 0)
+            self.slots[:] = torch.from_numpy(oldest).to(self.slots.device)[:, None]
+            self._steps[phase] = self._prepare(partial(self.step, phase))
+        return self._steps[phase]
+
+    def _prepare(self, step: Step) -> Step | None:
+        """Compiled and captured if both work. Whatever fails is named, and done without."""
+        before = generator_states(self.state.device)
+        try:
+            with self._no_trace():
+                step()
+        except Exception as error:
+            if self.agent is self.state.agent:
+                raise
+            warn(f"compiling failed, so the losses run uncompiled: {_reason(error)}")
+            self.agent = self.state.agent
+            return self._prepare(step)
+        if not all(map(torch.equal, before, generator_states(self.state.device))):
+            say("Updates run eagerly, without a CUDA graph, because they draw random numbers.")
+            return None
+        try:
+            with self._no_trace():
+                replay = self._capture(step)
+        except Exception as error:
+            warn(f"capturing a CUDA graph failed, so updates run eagerly: {_reason(error)}")
+            return step
+        self.path = "graph" if self.agent is self.state.agent else "compiled graph"
+        return replay
+
+    @contextmanager
+    def _no_trace(self) -> Iterator[None]:
+        """Trial updates must leave the weights, the optimisers and the memories as they were."""
+        live: Any = self.state.tensors()
+        before = map_tensors(live, torch.clone)
+        self.index.zero_()
+        try:
+            yield
+        finally:
+            copy_tensors(live, before)
+
+
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -1,0 +1,86 @@
+"""The training loop, for any algorithm and a stack of runs. The lake's has the same stages."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from full.agent import Noise
+from full.training.measure import measure
+from full.training.state import State
+from mvp.core.clock import UpdateGroup
+from mvp.core.optim import Phase
+from mvp.core.seeding import next_seed
+
+GROUP = 32  # the most updates between two chances to stop
+Learn = Callable[[State, UpdateGroup], None]
+
+
+def train(state: State, fast: Learn | None = None) -> Iterator[None]:
+    """Act, store, intervene, update × ratio, measure; until every run has finished."""
+    measure(state)
+    yield
+    while state.has_time_left().any() or state.pending_updates().any():
+        ready = np.flatnonzero(state.has_time_left() & (state.pending_updates() == 0))
+        if len(ready):
+            state.store(*act(state, ready))
+            state.timetable.intervene(state, ready)
+        for group in state.update_groups(GROUP, GROUP, state.agent.period):
+            (fast or learn)(state, group)
+        measure(state)
+        yield
+
+
+def act(state: State, runs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """One decision of each run: the agent's, with noise to explore, or in warm-up at random."""
+    warming_up, size = state.clock.steps < state.config.warmup_steps, state.pool.action_size
+    drawn = np.zeros((len(state.seeds), size), np.float32)
+    for run in runs:
+        rng = state.streams[run]["acting"]
+        drawn[run] = rng.uniform(-1, 1, size) if warming_up[run] else rng.standard_normal(size)
+    obs, noise = (torch.from_numpy(x[:, None]).to(state.device) for x in (state.pool.obs, drawn))
+    with torch.no_grad():
+        chosen = state.agent.act(
+            state.normaliser.standardise(obs) if state.normaliser else obs, noise
+        )
+    actions = np.where(warming_up[:, None], drawn, chosen[:, 0].cpu().numpy())[runs]
+    # A run that has gone NaN is marked, and acts with zeros until a reset revives it.
+    state.clock.diverged[runs] |= np.isnan(actions).any(-1)
+    return state.step(runs, np.nan_to_num(actions))
+
+
+def learn(state: State, group: UpdateGroup) -> None:
+    """Update × ratio. Each update has its own batch and its own noise."""
+    samples = state.sampling.samples(group.runs, group.updates)
+    noises = draw_noise(state, group).unbind(1)
+    with state.learning(group.runs):
+        for sample, noise, phase in zip(samples, noises, phases(state, group), strict=True):
+            td_error = state.agent.update(state.normalised(sample), by_name(state, noise), phase)
+            state.sampling.learned(group.runs, sample, td_error)
+
+
+def phases(state: State, group: UpdateGroup) -> list[Phase]:
+    counts = range(group.into_period + 1, group.into_period + 1 + group.updates)
+    return [state.phase(group, count % state.agent.period == 0) for count in counts]
+
+
+def draw_noise(state: State, group: UpdateGroup) -> Tensor:
+    """(runs, updates, numbers for one update). A graph could not hold the drawing of these."""
+    size = sum(map(math.prod, state.noise_shapes.values()))
+    noise = torch.zeros(len(state.seeds), group.updates, size, device=state.device)
+    generator = torch.Generator(state.device)
+    for run in group.runs:
+        generator.manual_seed(next_seed(state.streams[run]["update"]))
+        noise[run].normal_(generator=generator)
+    return noise
+
+
+def by_name(state: State, noise: Tensor) -> Noise:
+    """One update's noise, in the shapes that the agent asked for."""
+    named, start = {}, 0
+    for name, shape in state.noise_shapes.items():
+        end = start + math.prod(shape)
+        named[name], start = noise[:, start:end].view(len(noise), *shape), end
+    return named

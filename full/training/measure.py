@@ -1,0 +1,97 @@
+"""The rows of eval.csv and train.csv."""
+
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from full.envs.episodes import Episode, returns
+from full.envs.pool import EvalEpisode
+from full.training.state import State
+from full.training.views import one_run
+from mvp.core.diagnostics import Columns, diagnose
+from mvp.core.replay import Batch
+from mvp.core.run import Run
+from mvp.core.seeding import stream
+from mvp.settings import require
+
+
+def measure(state: State) -> None:
+    clock, finished = state.clock, ~state.has_time_left()
+    has_data = state.replay.size > 0
+    for name, rows, due in [
+        ("train", diagnostics, has_data & state.cadences["train"].due(clock, finished, True)),
+        ("eval", evaluations, state.cadences["eval"].due(clock, finished)),
+    ]:
+        if runs := np.flatnonzero(due).tolist():
+            state.rows[name] += rows(state, runs)
+            for run in runs:
+                state.cadences[name].done(clock, run)
+
+
+def evaluations(state: State, runs: list[int]) -> list[Columns]:
+    """The mean return without exploration. All the episodes are played side by side."""
+    clock, seeds, count = state.clock, state.seeds, state.config.eval_episodes
+    policies = {run: state.policy(run) for run in runs}
+    episodes = [
+        EvalEpisode(policies[run], stream(seeds[run], "evaluation", clock.steps[run], number))
+        for run in runs
+        for number in range(count)
+    ]
+    scores, rows = iter(state.pool.score(episodes)), []
+    for run, policy in policies.items():
+        totals, faults = zip(*islice(scores, count), strict=True)
+        rows.append(
+            {
+                "seed": seeds[run],
+                "env_step": int(clock.steps[run]),
+                "updates": int(clock.updates[run]),
+                "return": float(np.mean(totals)),
+                "diverged": int(clock.diverged[run] or not policy.is_finite()),
+                "physics_errors": sum(faults),
+            }
+        )
+    return rows
+
+
+def diagnostics(state: State, runs: list[int]) -> list[Columns]:
+    clock, seeds = state.clock, state.seeds
+    rngs = {run: stream(seeds[run], "probe", clock.steps[run], clock.updates[run]) for run in runs}
+    probes = [EvalEpisode(state.policy(run), rngs[run], explore=True) for run in runs]
+    return [
+        diagnose(state, run, partial(values, state, run, episode), partial(run_loss, state, run))
+        | {"episode": int(clock.episodes[run]), "physics_errors": int(state.pool.faults[run])}
+        for run, episode in zip(runs, state.pool.play(probes), strict=True)
+    ]
+
+
+def values(state: State, index: int, episode: Episode, _: Run, batch: Batch) -> Columns:
+    """Q on the buffer's actions and on the policy's, and against the returns of an episode."""
+    agent, noise = one_run(state.agent, index), torch.randn_like(batch.action)
+    obs = state.as_sample(index, batch).batch.obs
+    seen, taken, drawn = (torch.from_numpy(x).to(state.device) for x in episode[:3])
+    seen = state.normaliser[index].standardise(seen) if state.normaliser else seen
+    bonus = agent.bonus(seen, drawn) if hasattr(agent, "bonus") else torch.zeros(len(seen))
+
+    half = slice(max(len(seen) // 2, 1))  # later returns lean on the guess at the end
+    obtained = returns(episode, bonus.cpu().double().numpy(), state.config.discount)[half].mean()
+    shared = {
+        "q_mean": agent.q_values(obs, batch.action).mean(),
+        "q_policy": agent.q_values(obs, agent.act(obs, noise)).mean(),
+        "q_true": obtained,
+        "q_error": agent.q_values(seen[half], taken[half]).mean().item() - obtained,
+        "return": episode.reward.sum(),
+    }
+    own = agent.report(obs, noise)
+    for name in own.keys() & shared.keys():
+        require(False, f"--algorithm {state.config.algorithm}: there is a column {name!r} already")
+    return shared | own
+
+
+def run_loss(state: State, index: int, _: Run, batch: Batch) -> Tensor:
+    """The critic's loss for one run on its own, which the diagnostics report."""
+    shapes = state.agent.noise_shapes(len(batch.reward))
+    noise = {name: torch.randn(shape, device=state.device) for name, shape in shapes.items()}
+    return one_run(state.agent, index).critic_loss(state.as_sample(index, batch), noise)[0]

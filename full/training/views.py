@@ -1,0 +1,83 @@
+"""One run of an agent, on its own. The algorithm's methods work on it with no axis of runs."""
+
+from copy import copy, deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from full.agent import Agent, Setup
+from mvp.core.memory import Memory, RunningMoments
+from mvp.core.optim import Learner
+from mvp.core.replay import Replay
+
+
+class OneNetwork:
+    """Takes the place of a learner or of its target. Calling it changes nothing."""
+
+    def __init__(self, module: nn.Module, target: nn.Module | None = None) -> None:
+        self.module = module
+        if target is not None:
+            self.target = OneNetwork(target)
+
+    def __call__(self, *inputs: Tensor, training: bool = False) -> Any:
+        if not training:
+            return self.module(*inputs)
+        # Copies, since batch norm would move its running statistics.
+        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
+        try:
+            return torch.func.functional_call(self.module.train(), buffers, inputs)
+        finally:
+            self.module.eval()
+
+    @property
+    def value(self) -> Tensor:
+        return self.module.get_parameter("value")
+
+
+def one_run(agent: Agent, run: int) -> Agent:
+    """It shares the weights of that run, so it always shows their present values."""
+    view = copy(agent)
+    for name, part in vars(agent).items():
+        if isinstance(part, Learner):
+            setattr(view, name, OneNetwork(*(stack[run] for stack in part.stacks)))
+        elif isinstance(part, Memory):
+            setattr(view, name, part[run])
+    return view
+
+
+class Policy(NamedTuple):
+    """A frozen copy of all that one run needs to act. It is on the CPU, which for one observation
+    at a time answers sooner than a GPU."""
+
+    agent: Agent
+    normaliser: RunningMoments | None
+
+    @torch.no_grad()
+    def __call__(self, obs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+        seen = torch.from_numpy(obs)[None]
+        seen = self.normaliser.standardise(seen) if self.normaliser else seen
+        return self.agent.act(seen, None if noise is None else torch.from_numpy(noise)[None])[
+            0
+        ].numpy()
+
+    def is_finite(self) -> bool:
+        modules = (getattr(self.agent, name).module for name in self.agent.acts_with)
+        return all(
+            weights.isfinite().all() for module in modules for weights in module.parameters()
+        )
+
+
+def frozen_policy(agent: Agent, normaliser: RunningMoments | None, run: int) -> Policy:
+    view = copy(agent)
+    for name, part in vars(agent).items():
+        if name in agent.acts_with:
+            setattr(view, name, OneNetwork(deepcopy(part.network[run]).cpu()))
+        elif isinstance(part, Learner | Replay | Setup):
+            delattr(view, name)
+        elif isinstance(part, Memory):
+            setattr(view, name, part[run].cpu())
+        elif isinstance(part, Tensor):
+            setattr(view, name, part.cpu())
+    return Policy(view, normaliser and normaliser[run].cpu())

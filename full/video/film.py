@@ -1,0 +1,142 @@
+"""One episode of a policy, filmed in a process of its own.
+
+MuJoCo chooses its OpenGL once, as it loads, and in a process that has trained it chose none.
+"""
+
+import math
+import os
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image, ImageOps
+
+from full.control import EPISODE_STEPS, ControlTask
+from full.envs.episodes import play
+from full.envs.simulator import Simulator
+from full.video.policy import Trained
+from mvp.core.seeding import stream
+from mvp.lab.execution.workers import Worker, portable
+from mvp.lab.reports.video import Video
+from mvp.settings import InputError, require
+
+Draw = Callable[[], np.ndarray]
+# Each task's first camera follows its body or sees the whole scene, but this one's is far off.
+CAMERAS = {"quadruped": "y"}
+
+
+class Shot(NamedTuple):
+    trained: Trained
+    video: Video
+    seconds: float  # 0 is the whole episode
+    camera: str | None
+    backend: str | None  # for MUJOCO_GL
+
+
+class Ending(NamedTuple):
+    reward: float
+    steps: int
+    finite: bool  # whether the policy's weights are
+
+
+def film(shot: Shot) -> Generator[Any, None, None]:
+    """The most frames that there can be, then each frame, then the `Ending`."""
+    with closing(Worker(_serve)) as worker:
+        # A script or a notebook may have registered the task, in this process alone.
+        worker.send((shot, gym.registry.get(shot.trained.config.task)))
+        message = None
+        while not isinstance(message, Ending):
+            try:
+                message = worker.pipe.recv()
+            except (EOFError, ConnectionError) as error:
+                raise OSError("the process that renders died (out of memory?)") from error
+            if isinstance(message, Exception):
+                raise message
+            yield message
+
+
+class Filmed(gym.Wrapper[Any, Any, Any, Any]):
+    """Sends a frame whenever one falls due in simulated time, so the video plays in real time."""
+
+    def __init__(
+        self, env: gym.Env[Any, Any], draw: Draw, send: Callable[[Any], None], per_step: float
+    ) -> None:
+        super().__init__(env)
+        self.draw, self.send, self.per_step, self.steps = draw, send, per_step, 0
+
+    def step(self, action: Any) -> Any:
+        due = frames_in(self.steps + 1, self.per_step) - frames_in(self.steps, self.per_step)
+        for frame in [self.draw()] * due if due else []:
+            self.send(frame)
+        self.steps += 1
+        return self.env.step(action)
+
+
+def frames_in(steps: int, per_step: float) -> int:
+    return math.ceil(steps * per_step - 1e-9)
+
+
+def _serve(pipe: Any) -> None:
+    shot, spec = pipe.recv()
+    if spec:
+        gym.registry[spec.id] = spec
+    if shot.backend:
+        os.environ["MUJOCO_GL"] = shot.backend
+    try:
+        pipe.send(_episode(shot, pipe.send))
+    except Exception as error:
+        pipe.send(portable(error))
+
+
+def _episode(shot: Shot, send: Callable[[Any], None]) -> Ending:
+    trained, config = shot.trained, shot.trained.config
+    simulator = Simulator(config.task, config.action_repeat, config.episode_steps)
+    policy = trained.policy(len(simulator.obs), simulator.action_size)
+    stage = _suite if isinstance(simulator.env.unwrapped, ControlTask) else _gymnasium
+    env, draw, step_seconds = stage(simulator.env, shot)
+
+    steps = config.episode_steps or (env.spec and env.spec.max_episode_steps) or EPISODE_STEPS
+    if shot.seconds:
+        steps = min(steps, max(round(shot.seconds / step_seconds), 1))
+    per_step = step_seconds * shot.video.fps
+    send(frames_in(steps, per_step))
+    simulator.env = filmed = Filmed(gym.wrappers.TimeLimit(env, steps), draw, send, per_step)
+    # The first of the episodes that an evaluation at this step plays.
+    rng = stream(trained.seed, "evaluation", trained.steps, 0)
+    episode = play(simulator, policy, rng, explore=False)
+    return Ending(float(episode.reward.sum()), filmed.steps, policy.is_finite())
+
+
+def _suite(env: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
+    """The environment, a way to draw it, and the seconds that a step lasts."""
+    task, video = env.unwrapped, shot.video
+    physics, model = task.env.physics, task.env.physics.model
+    names = [model.id2name(number, "camera") for number in range(model.ncam)]
+    camera = shot.camera or CAMERAS.get(task.task.partition("-")[0], names[0])
+    require(camera in names, f"--camera must be {' or '.join(names)}, not {camera!r}")
+    model.vis.global_.offwidth, model.vis.global_.offheight = video.width, video.height
+    return (
+        env,
+        lambda: physics.render(video.height, video.width, camera),
+        task.env.control_timestep(),
+    )
+
+
+def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
+    config, size = shot.trained.config, (shot.video.width, shot.video.height)
+    require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{config.task} cannot draw")
+    require(shot.camera is None, "--camera is for DeepMind Control tasks")
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
+    limit = config.episode_steps or None
+    env = gym.make(config.task, max_episode_steps=limit, render_mode="rgb_array")
+
+    def draw() -> np.ndarray:
+        try:
+            picture = Image.fromarray(np.asarray(env.render(), np.uint8))
+        except Exception as error:  # each renderer lacks its library in a way of its own
+            raise InputError(f"{config.task} failed to draw: {error}") from error
+        return np.asarray(ImageOps.pad(picture.convert("RGB"), size))
+
+    return env, draw, getattr(env.unwrapped, "dt", 1 / env.metadata.get("render_fps", 30))

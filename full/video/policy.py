@@ -1,0 +1,90 @@
+"""A trained policy, read from a run's folder, which may be a stranger's or still in training."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from full import loading
+from full.agent import make_agent
+from full.config import Config
+from full.jobs.checkpoints import Checkpoints
+from full.training.state import make_normaliser, make_setup
+from full.training.views import Policy, frozen_policy
+from mvp.core.memory import Memory
+from mvp.core.state import copy_tensors, map_tensors
+from mvp.lab.commands.naming import digest
+from mvp.lab.storage.files import read_json
+from mvp.settings import InputError, require
+
+
+class Trained(NamedTuple):
+    config: Config
+    seed: int
+    steps: int  # of training, at the checkpoint
+    saved: dict[str, Any]  # this run's weights and buffers for each network, and its memories
+    origin: str  # the same at every checkpoint of this run and seed
+
+    def policy(self, obs_size: int, action_size: int) -> Policy:
+        setup = make_setup(replace(self.config, capacity=1), [self.seed], obs_size, action_size)
+        agent, normaliser = make_agent(self.config, setup), make_normaliser(self.config, setup)
+        parts = {"observations": normaliser} | vars(agent)
+        live = {name: part.value for name, part in parts.items() if isinstance(part, Memory)}
+        live |= {name: parts[name].network.tensors() for name in agent.acts_with}
+        try:
+            copy_tensors(live, {name: self.saved[name] for name in live})
+        except (KeyError, ValueError) as error:
+            raise InputError("the checkpoint does not fit its config.json") from error
+        return frozen_policy(agent, normaliser, 0)
+
+
+def load_trained(folder: Path, seed: int | None = None, algorithm: str | None = None) -> Trained:
+    """Of this seed, or of the first, at the newest whole checkpoint.
+
+    `algorithm` is the user's own file, if the run was trained by one.
+    """
+    record = read_json(folder / "config.json") if (folder / "config.json").is_file() else {}
+    if record.get("command") != "full.train":
+        below = next(folder.rglob("checkpoint/state-*.pt"), None) if folder.is_dir() else None
+        hint = f"; try {below.parent.parent}" if below else ""
+        raise InputError(f"{folder} is not a folder that full.train wrote{hint}")
+    state = Checkpoints(folder / "checkpoint").peek()
+    if state is None:
+        raise InputError(f"{folder} has no checkpoint yet")
+    try:
+        seeds, settings, agent = record["seeds"], record["settings"], state["run"]["agent"]
+        seed = seeds[0] if seed is None else seed
+        require(seed in seeds, f"--seed {seed}: {folder} has seeds {', '.join(map(str, seeds))}")
+        run = seeds.index(seed)
+        return Trained(
+            _config(settings, algorithm),
+            seed,
+            agent["counters"]["steps"][run],
+            {name: _of_run(part, run) for name, part in agent["learners"].items()},
+            digest({**settings, "steps": None}, seed),
+        )
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder}: config.json does not describe the checkpoint") from error
+
+
+def _config(settings: dict[str, Any], algorithm: str | None) -> Config:
+    """A folder never chooses code to run: plug-ins are left out, and the user names the file."""
+    name = settings.get("algorithm", Config.algorithm)
+    require(
+        algorithm or name in loading.NAMES,
+        f"this run's algorithm is the file {name}. If you trust it, add --algorithm PATH/{name}",
+    )
+    plain = Config(algorithm=algorithm or name)
+    require(str(plain.algorithm) == name, f"--algorithm {algorithm}: this run's is {name}")
+    stored = (spec.name for spec in fields(plain) if not spec.metadata["plugin"])
+    kept = {key: settings[key] for key in stored if key in settings and key != "algorithm"}
+    return replace(plain, **kept | {"task": settings["task"], "precision": "float32"})
+
+
+def _of_run(part: Any, run: int) -> Any:
+    """As a stack of this one run would hold it."""
+    if isinstance(part, torch.Tensor):
+        return part[run : run + 1].clone()
+    weights, buffers = part["network"]["weights"], part["network"]["buffers"][str(run)]
+    return {"weights": map_tensors(weights, lambda x: _of_run(x, run)), "buffers": {"0": buffers}}

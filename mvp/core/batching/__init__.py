@@ -1,0 +1,1 @@
+"""Many runs' networks, computed as one. No algorithm needs to know how that is done."""

@@ -1,0 +1,92 @@
+"""A network's layers, batched: the same layers, with other weights for each entry of a batch.
+
+Shapes: N entries, B batch. Each parameter gains a leading axis of N, and x is (N, B, inputs).
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mvp.core.batching.backprop import Perceptron, by_hand
+from mvp.core.nets import OFN, Scalar, flatten, linear_layers
+
+Layer = Callable[..., Tensor]
+# These treat each row of their input alone and hold no weights, so they serve as they are.
+ROWWISE = (nn.ReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.LeakyReLU, OFN)
+WIDE = 32  # inputs
+
+
+def can_batch(layer: nn.Module) -> bool:
+    if not all(parameter.requires_grad for parameter in layer.parameters()):
+        return False
+    if type(layer) is nn.Softmax:
+        return layer.dim == -1
+    if type(layer) is nn.LayerNorm:
+        return layer.bias is not None
+    return type(layer) in (nn.Linear, nn.Dropout, Scalar, *ROWWISE)
+
+
+class BatchedNetwork:
+    def __init__(
+        self, owner: object, network: nn.Module, tensors: list[Tensor], hidden_dtype: torch.dtype
+    ) -> None:
+        """`tensors` stand for the network's parameters.
+
+        Hidden products are in `hidden_dtype`. Normalisations and the head keep full precision.
+        """
+        stacked: dict[Any, Tensor] = dict(zip(network.parameters(), tensors, strict=True))
+        hidden, full = linear_layers(network)[:-1], tensors[0].dtype
+        self._layers: list[Layer | float] = []  # a number is a rate of dropout
+        for before, layer in pairwise([network, *flatten(network)]):
+            if hidden_dtype != full and isinstance(layer, nn.LayerNorm | OFN):
+                self._layers.append(partial(Tensor.to, dtype=full))
+            if isinstance(layer, nn.Linear):
+                weight, bias = stacked[layer.weight], stacked.get(layer.bias)
+                dtype = hidden_dtype if layer in hidden else full
+                self._layers.append(partial(_linear, owner, weight, bias, dtype))
+            elif isinstance(layer, nn.ReLU) and isinstance(before, nn.Linear):
+                self._layers.append(torch.relu_)  # nothing else reads the product
+            elif isinstance(layer, nn.LayerNorm):
+                weight, bias = stacked[layer.weight], stacked[layer.bias]
+                self._layers.append(partial(_layer_norm, weight, bias, layer.eps))
+            elif isinstance(layer, nn.Dropout):
+                self._layers.append(float(layer.p))
+            else:
+                self._layers.append(layer.forward)
+        self._starts_linear = isinstance(next(flatten(network)), nn.Linear)
+
+    def __call__(self, x: Tensor, fixed: int, dropout: Layer) -> Tensor:
+        """The first `fixed` inputs may be given a gradient of zero. `dropout` is fn(rate, x)."""
+        for depth, layer in enumerate(self._layers):
+            if isinstance(layer, float):
+                x = dropout(layer, x)
+            else:
+                x = layer(x, fixed) if depth == 0 and self._starts_linear else layer(x)
+        return x
+
+
+def _linear(
+    owner: object,
+    weight: Tensor,
+    bias: Tensor | None,
+    dtype: torch.dtype,
+    x: Tensor,
+    fixed: int = 0,
+) -> Tensor:
+    x, weight = x.to(dtype), weight.to(dtype)
+    if bias is None:
+        return x @ weight.mT
+    # Autograd gives a weight's gradient transposed, and on a CPU undoing that for a wide layer
+    # takes several times as long as the product.
+    if x.shape[-1] >= WIDE and by_hand(x):
+        return Perceptron(owner, [weight, bias.to(dtype)], dtype)(x, fixed)
+    return torch.baddbmm(bias.to(dtype).unsqueeze(1), x, weight.mT)
+
+
+def _layer_norm(weight: Tensor, bias: Tensor, eps: float, x: Tensor) -> Tensor:
+    normal = nn.functional.layer_norm(x, x.shape[-1:], eps=eps)
+    return torch.addcmul(bias.unsqueeze(1), normal, weight.unsqueeze(1))

@@ -1,0 +1,151 @@
+"""Everything that a stack of runs has learned and remembered, in either tier."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvp.core.clock import Clock, UpdateGroup
+from mvp.core.memory import Memory
+from mvp.core.nets import Scalar
+from mvp.core.optim import RULES, Learner, Phase
+from mvp.core.options import Options
+from mvp.core.replay import Batch, Replay
+from mvp.core.run import Run
+from mvp.core.samplers import make_sampling
+from mvp.core.seeding import Streams
+
+
+class TrainingState:
+    """Each tier adds its environments and its measurements to this."""
+
+    def __init__(
+        self,
+        options: Options,
+        seeds: Sequence[int],
+        streams: Streams,
+        parts: dict[str, Any],
+        replay: Replay,
+        inputs: Callable[[int, str, Batch], Any],
+    ) -> None:
+        """`parts` holds the learners and memories, by name. `inputs` is fn(run, network, batch)."""
+        self.options, self.seeds, self.streams = options, list(seeds), streams
+        self.learners = {name: part for name, part in parts.items() if isinstance(part, Learner)}
+        self.memories = {name: part for name, part in parts.items() if isinstance(part, Memory)}
+        self.replay, self.device = replay, replay.device
+        self.sampling = make_sampling(replay, [s["replay"] for s in streams], options)
+        self.clock = Clock(len(seeds), options)
+        self.runs = [self._view(run, inputs) for run in range(len(seeds))]
+        self._rules = {
+            priming: options.equation(RULES[options.optimiser_for(priming)])
+            for priming in (False, True)
+        }
+
+    def store(self, runs: np.ndarray, transitions: Sequence[np.ndarray]) -> None:
+        self.sampling.stored(runs, self.replay.add(runs, transitions))
+
+    def pending_updates(self) -> np.ndarray:
+        """Updates that each run must make before it acts. With an empty buffer they wait."""
+        return np.where(self.replay.size > 0, self.clock.pending_updates(), 0)
+
+    def update_groups(
+        self, limit: int | None, priming_limit: int, period: int = 1
+    ) -> Iterator[UpdateGroup]:
+        """The updates to make now. Each group is counted once the caller has made it."""
+        handover = self.options.optimiser_for(True) != self.options.optimiser_for(False)
+        for group in self.clock.groups(self.pending_updates(), limit, priming_limit, period):
+            # Not sooner, so that the measurement at priming's end still sees priming's moments.
+            if handover and not group.priming:
+                self._hand_over([run for run in group.runs if not self.clock.later_updates[run]])
+            yield group
+            self.clock.updates[list(group.runs)] += group.updates
+
+    def phase(self, group: UpdateGroup, period_ends: bool = True) -> Phase:
+        return Phase(group.runs, self._rules[group.priming], group.priming, period_ends)
+
+    @contextmanager
+    def learning(self, runs: Sequence[int], seeded: bool = True) -> Iterator[None]:
+        """Training mode for these runs alone. At all other times dropout is off.
+
+        A CUDA graph cannot seed a generator, so it asks for updates that are not `seeded`.
+        """
+        stacks = [stack for learner in self.learners.values() for stack in learner.stacks]
+        for stack in stacks:
+            stack.learning, stack.seeded = runs, seeded
+        try:
+            yield
+        finally:
+            for stack in stacks:
+                stack.learning = ()
+
+    def tensors(self) -> dict[str, Any]:
+        """Live views of every weight, target, optimiser state and memory."""
+        learners = {name: learner.tensors() for name, learner in self.learners.items()}
+        return learners | {name: memory.value for name, memory in self.memories.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and built-in types only. The buffer's contents are saved apart, in pieces."""
+        return {
+            "learners": map_tensors(self.tensors(), lambda x: x.detach().cpu().clone()),
+            "streams": [{k: rng.bit_generator.state for k, rng in s.items()} for s in self.streams],
+            "counters": {name: values.tolist() for name, values in self._counters().items()},
+            "sampling": self.sampling.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """In place, so that every view stays live."""
+        copy_tensors(self.tensors(), state["learners"])
+        for streams, saved in zip(self.streams, state["streams"], strict=True):
+            for purpose, value in saved.items():
+                streams[purpose].bit_generator.state = value
+        for name, values in self._counters().items():
+            values[:] = state["counters"][name]
+        self.sampling.load_state_dict(state["sampling"])
+
+    def _hand_over(self, runs: list[int]) -> None:
+        """One optimiser's moments mean nothing to the next."""
+        for run in runs:
+            for optimiser in self.runs[run].optimisers.values():
+                optimiser.reset()
+
+    def _counters(self) -> dict[str, np.ndarray]:
+        clock = {name: getattr(self.clock, name) for name in Clock.COUNTERS}
+        return clock | {"added": self.replay.added, "size": self.replay.size}
+
+    def _view(self, run: int, inputs: Callable[[int, str, Batch], Any]) -> Run:
+        learners, memories, device = self.learners, self.memories, self.device
+        modules = {name: learner.network[run] for name, learner in learners.items()}
+        return Run(
+            networks={k: module for k, module in modules.items() if type(module) is not Scalar},
+            targets={k: v.target[run] for k, v in learners.items() if v.has_target},
+            scalars={k: module for k, module in modules.items() if type(module) is Scalar},
+            optimisers={name: learner.optimiser[run] for name, learner in learners.items()},
+            replay=self.replay[run],
+            rng=self.streams[run]["intervention"],
+            fresh=lambda name: learners[name].fresh(run).to(device),
+            inputs=lambda name, batch: inputs(run, name, batch),
+            state={name: memory.value[run] for name, memory in memories.items()},
+            initial_state={k: v.initial for k, v in memories.items() if not v.survives_reset},
+        )
+
+
+def map_tensors(tree: Any, function: Callable[[Tensor], Tensor]) -> Any:
+    if isinstance(tree, Tensor):
+        return function(tree)
+    return {key: map_tensors(branch, function) for key, branch in tree.items()}
+
+
+@torch.no_grad()
+def copy_tensors(live: Any, saved: Any) -> None:
+    if isinstance(live, Tensor):
+        if live.shape != saved.shape:
+            raise ValueError(f"it has shape {tuple(saved.shape)} for {tuple(live.shape)}")
+        live.copy_(saved)
+    elif live.keys() != saved.keys():
+        raise ValueError(f"the two differ in {sorted(live.keys() ^ saved.keys())}")
+    else:
+        for key, branch in live.items():
+            copy_tensors(branch, saved[key])

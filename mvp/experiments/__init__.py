@@ -1,0 +1,1 @@
+"""The lake's named experiments, and their tables."""

@@ -1,0 +1,1 @@
+"""The lake's figures, its animation and the contents of its report."""

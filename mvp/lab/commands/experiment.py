@@ -1,0 +1,77 @@
+"""An experiment is data: configs, seeds, and a function that draws the figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mvp.lab.commands.console import say
+from mvp.lab.commands.naming import departures
+from mvp.lab.grid import Seeds, suggest
+from mvp.settings import require, setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+SIZES = ("source", "reduced", "tiny")
+
+
+class Arm(NamedTuple):
+    """One method in one setting. Arms that share a label share a colour."""
+
+    label: str
+    config: Any
+
+
+class Results(NamedTuple):
+    """Each table holds all runs, with the columns `arm` (an index into `arms`) and `seed`."""
+
+    arms: list[Arm]
+    tables: dict[str, "pd.DataFrame"]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    summary: str  # one line, which names the figure of the source
+    arms: Callable[[str], list[Arm]]  # at each of SIZES
+    seeds: Mapping[str, int]  # likewise
+    figures: str  # MODULE:FUNCTION. It is named, so that listing experiments loads no Matplotlib
+
+    def draw(self, results: Results) -> dict[str, "Figure"]:
+        """By file name, without its ending."""
+        return resolve_name(self.figures)(results)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Seeds):
+    """The flags that both tiers' sweeps share."""
+
+    name: str | None = setting(None, "A named experiment; see --list.")
+    size: str = setting(
+        "source", "The source's size, a reduced one, or a tiny one to try it out.", choices=SIZES
+    )
+    list: bool = setting(False, "List the named experiments.")
+    dry_run: bool = setting(False, "List the jobs, with the time, memory and disk that they need.")
+    workers: int = setting(0, "Processes; 0 is one for each core, as memory allows.", least=0)
+
+
+def labelled(configs: Sequence[Any], usual: Any) -> list[Arm]:
+    """Each config under a label made of what sets it apart from the others."""
+    words = [departures(config, usual) for config in configs]
+    shared = set.intersection(*map(set, words)) if len(words) > 1 else set()
+    labels = [" ".join(word for word in own if word not in shared) or "plain" for own in words]
+    return [Arm(label, config) for label, config in zip(labels, configs, strict=True)]
+
+
+def find(name: str, experiments: Mapping[str, Experiment]) -> Experiment:
+    require(
+        name in experiments, f"no experiment is called {name!r}; {suggest(name, [*experiments])}"
+    )
+    return experiments[name]
+
+
+def list_experiments(experiments: Mapping[str, Experiment]) -> None:
+    width = max(map(len, experiments))
+    for name, experiment in experiments.items():
+        say(f"{name:{width}}  {experiment.summary}")

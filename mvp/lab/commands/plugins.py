@@ -1,0 +1,76 @@
+"""A function or class of the user's, named on the command line as FILE.py:NAME."""
+
+import ast
+import sys
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from mvp.settings import InputError, require
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Holds only the path and the name, so each worker process loads the file for itself."""
+
+    path: Path
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Plugin":
+        file, _, name = text.rpartition(":")
+        require(file.endswith(".py") and name, f"write your own code as FILE.py:NAME, not {text!r}")
+        plugin = cls(Path(file).expanduser().resolve(), name)
+        require(plugin.path.is_file(), f"there is no file {file}")
+        load_file(plugin.path, refresh=True)
+        require(callable(plugin.function), f"{file} defines no function {name!r}")
+        return plugin
+
+    @property
+    def function(self) -> Any:
+        return getattr(load_file(self.path), self.name, None)
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    def __call__(self, *args: Any) -> Any:
+        return self.function(*args)
+
+    def __str__(self) -> str:
+        return f"{self.path.name}:{self.name}"
+
+
+_LOADED: dict[Path, tuple[bytes, ModuleType]] = {}
+
+
+def load_file(path: Path, refresh: bool = False) -> ModuleType:
+    """Once for each process, or with `refresh` again if the file has changed."""
+    if path not in _LOADED or (refresh and _LOADED[path][0] != path.read_bytes()):
+        source = path.read_bytes()
+        find_neighbours(path)
+        _LOADED[path] = source, run_source(source, path, "plugin")
+        # Another process cannot import this module, so its classes must travel there whole.
+        cloudpickle.register_pickle_by_value(_LOADED[path][1])
+    return _LOADED[path][1]
+
+
+def find_neighbours(path: Path) -> None:
+    """Let a user's file import the files beside it, as a script can."""
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+
+
+def run_source(source: bytes | ast.Module, path: Path, kind: str) -> ModuleType:
+    """All or part of a user's file, as a new module."""
+    module = ModuleType(f"{kind}_{zlib.crc32(bytes(path)):x}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        raise InputError(f"{path.name} failed to load: {type(error).__name__}: {error}") from error
+    return module

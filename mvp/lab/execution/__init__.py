@@ -1,0 +1,1 @@
+"""Running jobs: in which processes, on what machine, and for how long."""

@@ -1,0 +1,1 @@
+"""Finding results on disk, and reading them back."""

@@ -1,0 +1,1 @@
+"""Figures, pages and videos made from results."""

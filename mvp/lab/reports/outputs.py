@@ -1,0 +1,33 @@
+"""The summary files of a command whose runs are kept in a store."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mvp.lab.commands.console import say
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import write_csv, write_json
+
+
+def publish(
+    folder: Path,
+    before: Mapping[str, Any] | None,
+    about: dict[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    figures: Mapping[str, Figure],
+) -> None:
+    """Write CSVs, figures and config.json; and remove the summaries of the grid `before`."""
+    files = [*(f"{name}.csv" for name in tables), *(f"{name}.png" for name in figures)]
+    stale = set((before or {}).get("files", ())) - set(files)
+    for path in folder.iterdir():
+        if path.name in stale:
+            path.unlink()
+    write_json(folder / "config.json", about | {"files": files})
+    for name, table in tables.items():
+        write_csv(folder / f"{name}.csv", table)
+    for name, figure in figures.items():
+        plots.save(figure, folder / f"{name}.png")
+    say(f"\nFiles are in {folder}: {', '.join(files)}")

@@ -1,0 +1,1 @@
+"""Writing results safely, under keys made of all that decides them."""

@@ -1,0 +1,1 @@
+"""The lake's training loop, its state and its measurements."""

@@ -1,0 +1,124 @@
+"""What each of the lake's training commands does, once its flags have been read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mvp import runner
+from mvp.config import Config
+from mvp.core.interventions import reset
+from mvp.core.options import Options
+from mvp.core.schedule import Schedule, idle_warnings
+from mvp.experiments import tables
+from mvp.experiments.frequency import count_table, most_seeds
+from mvp.experiments.replaying import Replaying
+from mvp.figures import animation, curves
+from mvp.jobs import plan
+from mvp.jobs.checks import require_fit, warn_of_slips
+from mvp.lab.commands.console import duration, gigabytes, progress_bar, say, warn
+from mvp.lab.commands.experiment import Experiment, Results
+from mvp.lab.commands.naming import departures, describe
+from mvp.lab.execution.machine import PROCESS_BYTES, tuned, worker_count
+from mvp.lab.execution.timing import elapsed
+from mvp.lab.reports.outputs import publish
+from mvp.lab.reports.video import Video
+from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.training import loop
+
+
+def sweep(
+    experiment: Experiment, configs: list[Config], seeds: range, out: Path, workers: int
+) -> None:
+    if configs:
+        require_fit(configs, len(seeds))
+    with claim(out, "mvp.sweep", ["scores.csv", "summary.csv", "train.csv"]) as before:
+        write_json(out / "config.json", before or {"command": "mvp.sweep"})
+        results, csvs = Results([], {}), {}
+        if configs:
+            results = runner.sweep(configs, out, seeds, workers)
+            csvs = {table: tables.per_run(results, table) for table in ("scores", "train")}
+            csvs["summary"] = tables.summary(results)
+            say(tables.score_text(csvs["summary"]))
+        about = {"command": "mvp.sweep", "seeds": list(seeds), "grid": list(map(describe, configs))}
+        publish(out, before, about, csvs, experiment.draw(results))
+
+
+def dry_run(configs: list[Config], seeds: range, workers: int) -> None:
+    if configs:
+        require_fit(configs, len(seeds))
+    stacks = plan.plan(configs, seeds)
+    alike = {(runs[0][0].shape(), len(runs)): runs for runs in stacks}
+    timed = {key: plan.seconds(runs) for key, runs in alike.items()}
+    times = [timed[runs[0][0].shape(), len(runs)] for runs in stacks]
+    for runs, seconds in zip(stacks, times, strict=True):
+        intervals = " ".join(map(str, dict.fromkeys(config.reset_every for config, _ in runs)))
+        name = " ".join([*departures(runs[0][0].shape(), Config()), f"reset-every={intervals}"])
+        say(f"{len(runs):4} runs  {duration(seconds):>9}  {name}")
+    memory = max(map(plan.memory_bytes, stacks), default=0)
+    count = worker_count(workers, len(stacks), memory)
+    say(
+        f"{len(stacks)} jobs: about {duration(elapsed(times, count))} on {count} "
+        f"worker(s), {gigabytes(PROCESS_BYTES + memory)} of memory each, and "
+        f"{gigabytes(len(seeds) * sum(map(plan.disk_bytes, configs)))} of disk."
+    )
+
+
+def prime(configs: dict[str, Config], seeds: range, out: Path, workers: int) -> None:
+    require_fit(list(configs.values()), len(seeds))
+    with claim(out, "mvp.prime", ["train.csv"]) as before:
+        write_json(out / "config.json", before or {"command": "mvp.prime"})
+        results = runner.sweep([*configs.values()], out, seeds, workers)
+        rows = results.tables["train"]
+        rows.insert(0, "variant", rows.pop("arm").map(dict(enumerate(configs))))
+        updates = results.arms[0].config.prime_updates
+        say(tables.final_values(rows, updates))
+        settings = {name: describe(config) for name, config in configs.items()}
+        about = {"command": "mvp.prime", "seeds": list(seeds), "variants": settings}
+        publish(out, before, about, {"train": rows}, curves.priming_figures(rows, updates))
+
+
+def sampling(replaying: Replaying, seeds: range, out: Path, may_use_fewer: bool) -> None:
+    if may_use_fewer:
+        seeds = seeds[: max(most_seeds(replaying) // 50, 1)]
+    if every := replaying.reset_every:
+        schedule = Schedule(f"--reset-every {every:,}", reset, "steps", every)
+        for message in idle_warnings(Options(), [schedule], {"steps": replaying.steps - 1}):
+            warn(message)
+    with claim(out, "mvp.sampling", ["sampling.csv", "sampling.png"]) as before:
+        settings = describe(replaying)
+        if before:
+            refuse_changes(out, describe(Replaying()) | before["settings"], settings)
+        counts, last = count_table(replaying, seeds), replaying.steps
+        shown = counts[counts["observation"].isin([1, last // 2, last - 1, last])]
+        say(f"Times drawn (simulated: the mean of {len(seeds):,} seeds)")
+        say(shown.to_string(index=False, float_format=lambda count: f"{count:.3f}"))
+        numbers = {"seeds": len(seeds), "first_seed": seeds[0]}
+        about = {"command": "mvp.sampling", "settings": settings, **numbers}
+        figure = curves.sampling(counts, len(seeds))
+        publish(out, before, about, {"sampling": counts}, {"sampling": figure})
+
+
+def watch(
+    configs: list[Config], seed: int, video: Video, frames: int, path: Path, mark: str
+) -> None:
+    require_fit(configs, seeds=1)
+    warn_of_slips(configs)
+    crossings = np.linspace(0, configs[0].episodes - 1, frames).round().astype(int).tolist()
+    with tuned(threads=1), progress_bar("lake") as bar:
+        recording = animation.Recording([(config, seed) for config in configs], set(crossings))
+        for _ in loop.train(recording):
+            bar.update(recording.progress() - bar.n)
+    pictures = animation.frames(recording, configs, crossings, (video.width, video.height))
+    video.write(path, _with_progress(pictures, frames), mark)
+    for run, config in enumerate(configs):
+        score = recording.rewards[run, : recording.clock.episodes[run]].mean()
+        say(f"reset-every {config.reset_every}: {score:.1%} of crossings succeed")
+    say(f"The video is {path} ({path.stat().st_size / 1000:,.0f} kB).")
+
+
+def _with_progress(pictures: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
+    with progress_bar("drawing") as bar:
+        for done, picture in enumerate(pictures, start=1):
+            yield picture
+            bar.update(done / count - bar.n)

@@ -1,0 +1,67 @@
+"""Scenarios that hold a fast path to the plain one, on a CPU here and on a GPU in test_cuda.py."""
+
+import torch
+
+from full.config import Config
+from full.training import loop
+from full.training.state import make_state
+from mvp.core.clock import Turn
+from tests.benchmarks.standin import standin
+
+# Priming under another optimiser and loss, then two resets. A turn is split, as 40 is over 32.
+EVENTFUL = {
+    "task": standin("finger-spin"),
+    "hidden": (32, 32),
+    "batch_size": 16,
+    "steps": 16,
+    "warmup_steps": 10,
+    "episode_steps": 12,
+    "eval_episodes": 2,
+    "eval_every": 6,
+    "log_every": 6,
+    "prime_updates": 3,
+    "prime_optimiser": "sgd",
+    "cloning": 1.0,
+    "replay_ratio": 40,
+    "reset_every_updates": 40,
+}
+
+
+def start(device="cpu", workers=0, **changes):
+    return make_state(Config(**EVENTFUL | changes), [3, 4], device, workers)
+
+
+def finish(state, fast=None):
+    for _ in loop.train(state, fast):
+        pass
+    return state
+
+
+def learned(state):
+    return state.agent.state_dict()["learners"]
+
+
+def finish_twice(state, fast):
+    """Finish; then load a checkpoint from the middle under the same graph, and finish again."""
+    for _ in loop.train(state, fast):
+        if state.agent.clock.updates[0] == 3 + 32:
+            saved, data = state.state_dict(), state.replay.since([0, 0])
+    first = learned(state)
+    state.replay.restore(data)
+    state.load_state_dict(saved)
+    assert state.agent.clock.updates[0] == 3 + 32
+    return first, learned(finish(state, fast))
+
+
+def actor_gradients(state, fast, turns):
+    """Of successive updates that move no weight, so they differ by their random draws alone."""
+    for learner in state.learners:
+        learner.optimiser.lr = 0.0
+    for _ in loop.train(state):
+        if state.replay.size[0]:
+            break  # one transition, so every batch is the same
+    found = []
+    for updates in turns:
+        fast(state, Turn((0, 1), updates, priming=False))
+        found.append(state.learners.actor.network.grads.clone())
+    return torch.stack(found)

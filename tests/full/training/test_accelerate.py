@@ -1,0 +1,179 @@
+from contextlib import closing
+
+import psutil
+import pytest
+import torch
+
+from full.algorithms import sac
+from full.config import Config
+from full.jobs.resources import choose_precision
+from full.training import accelerate, loop
+from full.training.accelerate import FixedUpdates, compile_losses
+from mvp.core.clock import Turn
+from mvp.core.interventions import reset, shrink_and_perturb
+from mvp.settings import InputError
+from tests.full import tiny
+from tests.full.training import tape
+from tests.full.training.fast_paths import actor_gradients, finish, finish_twice, learned, start
+from tests.mvp.core import parts
+
+
+def taped(state, losses=sac.LOSSES):
+    return FixedUpdates(state, losses, tape.capture)
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"ofn": False, "layernorm": True, "critics": 3, "weight_decay": 0.1},
+        {"sampler": "recency", "optimiser": "rmsprop", "precision": "bf16"},
+    ],
+)
+def test_a_recorded_update_equals_the_plain_one_through_resets_and_a_resume(changes, capsys):
+    plain, state = finish(start(**changes)), start(**changes)
+    unbroken, resumed = finish_twice(state, taped(state))
+    assert plain.agent.clock.resets.tolist() == [2, 2]
+    assert_equal(unbroken, learned(plain))
+    assert_equal(resumed, learned(plain))
+    assert "failed" not in capsys.readouterr().err
+
+
+def test_runs_that_fall_out_of_step_still_get_the_plain_numbers():
+    changes = {"task": tiny.WALK, "replay_ratio": 0.5, "action_repeat": 3}
+    changes |= {"steps": 150, "episode_steps": 99, "eval_every": 150, "log_every": 150}
+    plain, state = finish(start(**changes)), start(**changes)
+    sizes, fast = set(), taped(state)
+    finish(state, lambda state, turn: sizes.add(len(turn.runs)) or fast(state, turn))
+    assert sizes == {1, 2}
+    assert_equal(learned(state), learned(plain))
+
+
+def test_each_replay_has_new_noise():
+    state = start()
+    gradients = actor_gradients(state, taped(state), [1, 1, 2])
+    assert len(gradients.unique(dim=0)) == 3
+
+
+def compare_compiled(backend, capsys, **changes):
+    # SGD throughout: Adam would blow rounding up into whole steps where a gradient is zero.
+    changes |= {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
+    state, losses = start(**changes), compile_losses(backend)
+    fast = FixedUpdates(state, losses, capture=lambda step: step)
+    finish(state, fast)
+    assert fast.losses is losses, capsys.readouterr().err
+    torch.testing.assert_close(
+        learned(state), learned(finish(start(**changes))), rtol=1e-3, atol=1e-4
+    )
+
+
+# Narrow in bf16, because uncompiled wide layers round once more, before they add the bias.
+@pytest.mark.parametrize(
+    "changes", [{}, {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)}]
+)
+def test_each_loss_traces_as_one_graph(changes, capsys):
+    compare_compiled("aot_eager", capsys, **changes)
+
+
+@pytest.mark.slow
+def test_inductor_gives_the_plain_numbers(capsys):
+    compare_compiled("inductor", capsys)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+def test_the_update_needs_no_value_on_the_host(precision):
+    state = start("meta", precision=precision)  # where any read of a value is an error
+    fast = FixedUpdates(state, sac.LOSSES, tape.capture)
+    with tape.Tape() as recorded:
+        fast.step(Turn((0, 1), 1, priming=False))
+    arguments = tape.tree_leaves([kernel[1:3] for kernel in recorded.kernels])
+    assert {x.device.type for x in arguments if isinstance(x, torch.Tensor)} == {"meta"}
+
+
+def test_resets_and_loads_keep_every_address():
+    state = finish(start())
+
+    def addresses():
+        views = [p for run in state.agent.runs for p in run.networks["critic"].parameters()]
+        return [x.data_ptr() for x in tape.tree_leaves([state.agent.tensors(), views])]
+
+    before = addresses()
+    reset(state.agent.runs[0])
+    shrink_and_perturb(state.agent.runs[1])
+    state.load_state_dict(finish(start()).state_dict())
+    assert addresses() == before
+
+
+def test_failures_are_named_and_leave_no_trace(capsys):
+    def no_compiler(*_):
+        raise RuntimeError("no Triton here")
+
+    def no_graph(step):
+        step()
+        raise RuntimeError("not permitted while capturing")
+
+    state = start()
+    finish(state, FixedUpdates(state, sac.LOSSES._replace(actor=no_compiler), no_graph))
+    said = capsys.readouterr().err
+    assert "no Triton here" in said
+    assert "not permitted while capturing" in said
+    assert_equal(learned(state), learned(finish(start())))
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({}, None),
+        ({"dropout": 0.1}, "dropout"),
+        ({"sampler": "prioritised"}, "prioritised replay"),
+        ({"encoder": parts.with_buffers}, "your own encoder"),
+    ],
+)
+def test_parts_that_need_python_are_named(changes, reason):
+    state = start(**changes)
+    assert accelerate.needs_python(state) == reason
+    assert accelerate.choose(state) is loop.learn
+
+
+@pytest.mark.parametrize(
+    ("capability", "wanted", "used"),
+    [
+        ((9, 0), "auto", "tf32"),
+        ((9, 0), "bf16", "bf16"),
+        ((9, 0), "float32", "float32"),
+        ((7, 5), "bf16", "float32"),  # a T4
+        ((7, 5), "auto", "float32"),
+    ],
+)
+def test_precision_follows_the_hardware(capability, wanted, used, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert choose_precision(wanted, torch.device("cuda")) == used
+    assert choose_precision(Config.precision, torch.device("cpu")) == "float32"
+
+
+def test_simulator_workers_change_no_number_through_a_reset_and_a_resume(tmp_path, monkeypatch):
+    tiny.skip_figure(monkeypatch)
+    changes = {"seeds": 3, "eval_episodes": 2, "reset_every_updates": 6}
+    for name, workers in [("here", 0), ("workers", 2)]:
+        for steps in (36, 60):  # 36 is in the middle of an episode
+            tiny.run(tmp_path / name, steps=steps, simulator_workers=workers, **changes)
+    assert tiny.table(tmp_path / "workers", "train")["resets"].max() == 3
+    assert tiny.texts(tmp_path / "here") == tiny.texts(tmp_path / "workers")
+    assert not any("spawn_main" in " ".join(p.cmdline()) for p in psutil.Process().children())
+
+
+def test_a_worker_knows_this_processs_environments_and_its_death_is_reported():
+    with closing(start(workers=1, task=tiny.WALK)) as state:
+        assert_equal(learned(finish(state)), learned(finish(start(task=tiny.WALK))))
+        state.pool._workers[0].process.kill()
+        with pytest.raises(OSError, match="simulator's process died"):
+            state.state_dict()
+
+
+def test_bad_input_in_a_worker_is_still_bad_input():
+    with pytest.raises(InputError, match="not a Box"):
+        start(workers=1, task="CartPole-v1")

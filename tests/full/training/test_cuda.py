@@ -1,0 +1,82 @@
+"""These need a CUDA device, and no simulator. `python -m tests.benchmarks gpu` runs them."""
+
+import pytest
+import torch
+
+from full.algorithms import sac
+from full.config import Config
+from full.jobs.resources import matmul_precision
+from full.runner import train
+from full.training import accelerate
+from full.training.accelerate import FixedUpdates, capture
+from tests.full.training.fast_paths import (
+    EVENTFUL,
+    actor_gradients,
+    finish,
+    finish_twice,
+    learned,
+    start,
+)
+
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"),
+]
+
+
+@pytest.fixture(autouse=True)
+def no_fallback(capsys):
+    yield
+    said = capsys.readouterr().err
+    assert "failed" not in said, said
+
+
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+def test_the_graph_equals_eager_through_resets_and_a_resume(precision):
+    state = start("cuda", precision=precision)
+    unbroken, resumed = finish_twice(state, FixedUpdates(state, sac.LOSSES, capture))
+    torch.testing.assert_close(unbroken, learned(finish(start("cuda", precision=precision))))
+    torch.testing.assert_close(resumed, unbroken)
+
+
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("float32", 1e-3), ("tf32", 1e-2), ("bf16", 5e-2)]
+)
+def test_the_compiled_graph_equals_eager(precision, tolerance):
+    # SGD throughout: Adam would blow rounding up into whole steps where a gradient is zero.
+    changes = {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
+    state, eager = (start("cuda", precision=precision, **changes) for _ in range(2))
+    fast = accelerate.choose(state)
+    with matmul_precision(state.config):
+        finish(state, fast), finish(eager)
+    assert fast.path == "compiled graph"
+    # The first moments sum the gradients, so they show an error that the weights would hide.
+    for ours, plain in zip(state.learners, eager.learners, strict=True):
+        error = (ours.optimiser.first - plain.optimiser.first).norm()
+        assert error < tolerance * plain.optimiser.first.norm()
+
+
+def test_training_goes_on_after_a_capture_fails(capsys):
+    def reads_back(*arguments):
+        loss = sac.temperature_loss(*arguments)
+        loss.sum().item()
+        return loss
+
+    state = start("cuda")
+    finish(state, FixedUpdates(state, sac.LOSSES._replace(temperature=reads_back), capture))
+    assert "capturing a CUDA graph failed" in capsys.readouterr().err
+    torch.testing.assert_close(learned(state), learned(finish(start("cuda"))))
+
+
+def test_each_replay_has_new_noise():
+    state = start("cuda")
+    gradients = actor_gradients(state, FixedUpdates(state, sac.LOSSES, capture), [1, 1, 2])
+    assert len(gradients.unique(dim=0)) == 3
+
+
+def test_a_run_moves_from_the_gpu_to_a_cpu_and_back(tmp_path):
+    for steps, device in [(16, "cuda"), (18, "cpu"), (20, "cuda")]:
+        config = Config(**EVENTFUL | {"steps": steps})
+        rows = train(config, tmp_path, [0, 1], device=device).table("train")
+    assert rows["updates"].max() == 3 + 5 * 40
+    assert rows.notna().all(axis=None)
