@@ -6,7 +6,8 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = "1"
 
 
-@pytest.fixture
-def no_pictures(monkeypatch):
+@pytest.fixture(autouse=True)
+def no_pictures(request, monkeypatch):
     """Figures are built but not rendered, which takes longer than a tiny run does."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    if not any(map(request.node.get_closest_marker, ("pictures", "slow"))):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)

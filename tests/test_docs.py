@@ -20,7 +20,7 @@ import mvp.watch
 from full.jobs.running import Running
 from full.sweeps.sbatch import Slurm
 from mvp import prime, sampling, sweep
-from mvp.experiments.frequency import Replaying
+from mvp.experiments.replaying import Replaying
 from mvp.settings import flag
 
 ROOT = Path(__file__).parent.parent
@@ -73,7 +73,7 @@ def test_every_flag_is_documented():
 @pytest.mark.parametrize(
     ("page", "groups"),
     [
-        ("reports.md", [mvp.report.Command, full.report.Command]),
+        ("reports.md", [full.report.Command]),
         ("videos.md", [mvp.watch.Command, full.watch.Command]),
         ("cluster.md", [Slurm]),
     ],

@@ -17,6 +17,8 @@ from full.training.state import buffer_size
 from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
 from mvp.settings import require
 
+THREAD_WORK = 2**22  # multiplications; for less, waking a thread costs more than it saves
+
 
 class Needs(NamedTuple):
     """Bytes, for a stack."""
@@ -68,7 +70,12 @@ def choose_precision(wanted: str, device: torch.device) -> str:
 
 
 def choose_threads(config: Config, runs: int) -> int:
-    return 1
+    """One for each THREAD_WORK in an update's widest product, up to PyTorch's own number.
+
+    It never depends on how busy the machine is, since the number of threads changes the rounding.
+    """
+    work = runs * config.batch_size * max(config.hidden) ** 2
+    return min(max(work // THREAD_WORK, 1), torch.get_num_threads())
 
 
 def simulator_workers(config: Config, runs: int, device: torch.device, jobs: int = 1) -> int:

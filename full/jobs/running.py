@@ -22,7 +22,9 @@ class Running:
     simulator_workers: int | None = setting(
         None, "Processes for simulators; by default none on a CPU, and all spare cores on a GPU."
     )
-    threads: int = setting(0, "CPU threads for a job; 0 chooses by its size.", least=0, most=1024)
+    threads: int = setting(
+        0, "CPU threads; 0 chooses by the job's size, or in a sweep is 1.", least=0, most=1024
+    )
     tensorboard: bool = setting(False, "Also log to TensorBoard, under the run's events/ folder.")
 
     def __post_init__(self) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # scipy.stats takes a second to load, which this leaves until its first use
 from numpy.typing import ArrayLike
-from scipy import stats
 
 RESAMPLES = 10_000
 FEWER_RESAMPLES = 2_000  # for what a report works out at every threshold, or for every pair
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 def half_width(deviation: Any, count: Any, confidence: float = 0.95) -> Any:
     """Half of Student's t interval for a mean. One seed has none, and gives NaN."""
-    return stats.t.ppf((1 + confidence) / 2, count - 1) * deviation / np.sqrt(count)
+    return scipy.stats.t.ppf((1 + confidence) / 2, count - 1) * deviation / np.sqrt(count)
 
 
 def mean(*tasks: np.ndarray, axis: int = -1) -> Any:
@@ -36,7 +36,7 @@ def median(*tasks: np.ndarray, axis: int = -1) -> Any:
 
 def iqm(*tasks: np.ndarray, axis: int = -1) -> Any:
     """The interquartile mean: of all runs together, less the best and the worst quarter."""
-    return stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis=axis)
+    return scipy.stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis=axis)
 
 
 METRICS: dict[str, Callable[..., Any]] = {"mean": mean, "iqm": iqm, "median": median}
@@ -84,7 +84,7 @@ def improvement(
 def _share_of_wins(x: np.ndarray, y: np.ndarray) -> Any:
     """Mann and Whitney's U over the number of pairs. Ranks count the wins without trying each."""
     n, m = x.shape[-1], y.shape[-1]
-    ranks = stats.rankdata(np.concatenate([x, y], -1), axis=-1)
+    ranks = scipy.stats.rankdata(np.concatenate([x, y], -1), axis=-1)
     return (ranks[..., :n].sum(-1) - n * (n + 1) / 2) / (n * m)
 
 
@@ -103,7 +103,7 @@ def _bootstrap(
     if min(map(len, samples)) < 2:
         return value, np.nan, np.nan
     # SciPy resamples each array on its own. The fixed stream gives the same data the same interval.
-    low, high = stats.bootstrap(
+    low, high = scipy.stats.bootstrap(
         samples,
         statistic,
         n_resamples=resamples,

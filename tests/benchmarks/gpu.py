@@ -38,7 +38,9 @@ def measure(task, seeds, ratio, precision, fast):
 def main(brief):
     if not torch.cuda.is_available():
         sys.exit("error: PyTorch finds no CUDA device")
-    if subprocess.call([sys.executable, "-m", "pytest", "-m", "cuda", "tests/full/training/test_cuda.py"]):
+    if subprocess.call(
+        [sys.executable, "-m", "pytest", "-m", "cuda", "tests/full/training/test_cuda.py"]
+    ):
         sys.exit("error: the CUDA tests failed, so speed is not measured")
     real = importlib.util.find_spec("dm_control")
     ways = [("tf32", True), ("tf32", False)]

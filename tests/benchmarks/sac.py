@@ -15,7 +15,7 @@ from full.control import make_env
 from full.jobs.resources import choose_precision
 from full.training import accelerate, loop, onednn
 from full.training.state import make_state
-from mvp.core.clock import Turn
+from mvp.core.clock import UpdateGroup
 from mvp.lab.execution.machine import tuned
 from tests.benchmarks.standin import SIZES
 from tests.benchmarks.timing import (
@@ -52,16 +52,16 @@ class Ours:
         self.state = make_state(config, range(seeds), device, workers)
         self.learn = accelerate.choose(self.state) if fast else loop.learn
         self.stages = loop.train(self.state, self.learn)
-        self.turn = Turn(tuple(range(seeds)), ratio, priming=False)
-        while not self.state.agent.clock.updates.any():
+        self.group = UpdateGroup(tuple(range(seeds)), ratio, priming=False)
+        while not self.state.clock.updates.any():
             next(self.stages)
 
     def work(self, whole):
         if whole:
             next(self.stages)
         else:
-            self.learn(self.state, self.turn)
-        return self.turn.updates * len(self.turn.runs)
+            self.learn(self.state, self.group)
+        return self.group.updates * len(self.group.runs)
 
 
 class Peer:

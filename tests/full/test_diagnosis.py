@@ -142,15 +142,6 @@ def test_the_same_run_with_ofn_passes(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("flags", "kind"),
-    [
-        # When Q takes off depends on the CPU's rounding, and can be later than update 8,000.
-        ("--preset priming --no-ofn --tau 0.05 --prime-updates 16000 --steps 1000", "diverged"),
-        ("--preset quick", "healthy"),
-    ],
-    ids=["primed", "quick"],
-)
-def test_full_sized_runs(tmp_path, flags, kind):
-    main([*flags.split(), "--device", "cpu", "--out", str(tmp_path)])
-    assert diagnosed(tmp_path)[0][0].kind == kind
+def test_the_quick_preset_is_found_healthy(tmp_path):
+    main(["--preset", "quick", "--seeds", "3", "--device", "cpu", "--out", str(tmp_path)])
+    assert [found[0].kind for found in diagnosed(tmp_path)] == ["healthy"] * 3

@@ -82,6 +82,7 @@ def test_jobs_are_train_folders_and_the_same_command_resumes(capsys):
     assert written[["seed", "return"]].values.tolist() == final[["seed", "return"]].values.tolist()
 
 
+@pytest.mark.slow
 def test_workers_and_stacks_change_no_result(monkeypatch):
     run("divergence --seeds 2 --out stacked")
     monkeypatch.setattr(plan, "STACK_BYTES", 1)

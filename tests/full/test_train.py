@@ -40,6 +40,7 @@ def moments(out, name):
     return list(table(out, name)[["env_step", "updates"]].itertuples(index=False, name=None))
 
 
+@pytest.mark.pictures
 def test_the_command_under_a_path_with_spaces_and_accents(tmp_path):
     home = tmp_path / "mes expériences [1]"
     home.mkdir()
@@ -290,10 +291,13 @@ def test_any_other_change_is_refused_and_named(out, capsys):
     assert tiny.files(out) == before
 
 
-def test_changed_code_never_passes_for_complete_but_may_go_on(out, capsys, monkeypatch):
-    (old,) = record(run(out))["code"]
+def test_after_an_upgrade_a_finished_run_is_returned_with_a_note_and_may_go_on(
+    out, capsys, monkeypatch
+):
+    (old,), before = record(run(out))["code"], tiny.files(out)
     monkeypatch.setattr(runner, "LEARNING_CODE", runner.LEARNING_CODE[1:])
-    assert "learning code that has changed" in refusal(capsys, out)
+    assert tiny.files(run(out)) == before
+    assert "Another version of the package trained it" in capsys.readouterr().out
     run(out, steps=70)
     assert "warning: the learning code has changed" in capsys.readouterr().err
     assert record(out)["code"][0] == old != record(out)["code"][1]
@@ -371,11 +375,24 @@ def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, 
 
 def test_a_run_gone_nan_leaves_its_neighbour_unchanged(controls):
     sound, mixed = (make_state(tiny.config(), [0, 1]) for _ in range(2))
-    mixed.learners.critic.network.weights[0] = torch.nan
+    mixed.agent.critic.network.weights[0] = torch.nan
     for state in (sound, mixed):
         list(loop.train(state))
-    assert mixed.agent.clock.diverged.tolist() == [True, False]
+    assert mixed.clock.diverged.tolist() == [True, False]
     assert np.isfinite(controls).all()
     for name in ("eval", "train"):
         a, b = (pd.DataFrame(state.rows[name]).query("seed == 1") for state in (sound, mixed))
         assert a.equals(b)
+
+
+@pytest.mark.parametrize(
+    ("preset", "seeds", "threads"), [("quick", 1, 1), ("default", 1, 4), ("default", 10, 8)]
+)
+def test_threads_follow_the_size_of_the_job(preset, seeds, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    assert resources.choose_threads(PRESETS[preset], seeds) == threads
+
+
+def test_the_threads_asked_for_are_used_and_then_given_back(out):
+    assert record(run(out, threads=2))["environments"][0]["threads"] == 2
+    assert torch.get_num_threads() == 1

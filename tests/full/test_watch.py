@@ -15,7 +15,7 @@ from full import runner
 from full.jobs.checkpoints import Checkpoints
 from full.training.state import make_state
 from full.video import opengl
-from full.video.policy import load_policy
+from full.video.policy import load_trained
 from full.watch import main
 from tests.full import tiny
 from tests.full.tiny import record, run, table
@@ -91,23 +91,23 @@ def test_the_actor_is_that_of_a_run_in_training_which_goes_on(tmp_path):
     with closing(job()) as shares:
         for _ in range(18):
             next(shares)
-        before, policy = tiny.files(tmp_path), load_policy(tmp_path, 4)
+        before, policy = tiny.files(tmp_path), load_trained(tmp_path, 4)
         assert tiny.files(tmp_path) == before
         state = make_state(config, (3, 4))
         state.load_state_dict(Checkpoints(tmp_path / "checkpoint").load(state.replay)["run"])
         list(shares)
     obs = torch.randn(7, 5)
-    assert policy.actor(5, 1)(obs).equal(state.learners.actor.network[1](obs))
-    assert (policy.steps, load_policy(tmp_path, 4).steps) == (30, 60)
-    assert load_policy(tmp_path, 4).origin == policy.origin != load_policy(tmp_path).origin
+    assert policy.policy(5, 1).agent.actor(obs).equal(state.runs[1].networks["actor"](obs))
+    assert (policy.steps, load_trained(tmp_path, 4).steps) == (30, 60)
+    assert load_trained(tmp_path, 4).origin == policy.origin != load_trained(tmp_path).origin
 
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_stays_as_it_is(old, capsys):
     first, second = sorted(old.glob("checkpoint/state-*"))
-    newest = load_policy(old).steps
+    newest = load_trained(old).steps
     second.write_bytes(second.read_bytes()[:999])
     before = tiny.files(old)
-    assert load_policy(old).steps < newest
+    assert load_trained(old).steps < newest
     assert tiny.files(old) == before
     first.write_bytes(b"")
     assert "truncated or damaged" in refusal(capsys, old)

@@ -238,7 +238,8 @@ def intervene(run):
 # Handing the work to a library.
 BORROWED = {
     "td_target": "from mvp.dqn import td_target",
-    "soft_value": "def soft_value(*a):\n    import full.algorithms.sac\n    return full.algorithms.sac.state_value(*a)",
+    "soft_value": "def soft_value(*a):\n    from full.algorithms import sac\n"
+    "    return sac.state_value(*a)",
     "reset_all": "from mvp.core.interventions import reset as reset_all",
     "normalise": "from mvp.core.nets import OFN\nnormalise = OFN()",
     "srank": "from mvp.core import diagnostics\ndef srank(f, d): return diagnostics.srank(f, d)",

@@ -9,12 +9,12 @@ from torch import nn
 
 from mvp import dqn
 from mvp.config import Config
-from mvp.core.clock import Turn
 from mvp.core.interventions import reset
-from mvp.core.replay import Batch
-from mvp.core.samplers import Draw
+from mvp.core.optim import Phase
+from mvp.core.replay import Batch, Sample
 from mvp.core.seeding import stream
-from mvp.training.state import make_state
+from mvp.training import loop
+from mvp.training.state import State
 from tests.mvp.core import parts
 from tests.mvp.core.parts import PlainNetwork, close, same, snapshot, vector
 
@@ -22,11 +22,11 @@ SHORT = {"hidden": (16,), "episodes": 50, "switch_at": 31}
 
 
 def start(seeds=(0,), **settings):
-    return make_state([(Config(**SHORT | settings), seed) for seed in seeds])
+    return State([(Config(**SHORT | settings), seed) for seed in seeds])
 
 
 def finish(state):
-    deque(dqn.train(state), maxlen=0)
+    deque(loop.train(state), maxlen=0)
     return state
 
 
@@ -84,8 +84,8 @@ def test_updates_in_a_stack_equal_plain_ones_before_and_after_a_reset(
 ):
     settings = {"critics": critics, "ofn": ofn, "head": head, "weight_decay": decay}
     state = start((0, 1, 2), hidden=(32, 8), discount=0.9, **settings)
-    state.features = state.features.double()
-    runs, rng = state.agent.runs, np.random.default_rng(0)
+    state.agent.features = state.agent.features.double()
+    runs, rng = state.runs, np.random.default_rng(0)
     plain = [PlainDQN(run.networks["critic"], state.config) for run in runs]
     for step in range(6):
         if step == 3:
@@ -94,14 +94,13 @@ def test_updates_in_a_stack_equal_plain_ones_before_and_after_a_reset(
         obs, action, next_obs = torch.from_numpy(rng.integers(4, size=(3, 3, size)))
         reward, chance, weight = torch.from_numpy(rng.random((3, 3, size)))
         batch = Batch(obs, action, reward, next_obs, chance < 0.3)
-        draw = Draw(batch, obs, weight if weighted else torch.ones_like(weight))
-        values = dqn.state_value(state.critic.target(state.features)).detach()
-        error = dqn.update(state, draw, values, Turn((0, 1, 2), 1, False))
+        draw = Sample(batch, 0.9, weight if weighted else torch.ones_like(weight), obs)
+        error = state.agent.update(draw, state.agent.target_values(), Phase((0, 1, 2)))
         for index, (run, own) in enumerate(zip(runs, plain, strict=True)):
             close(error[index], own.update(*(x[index] for x in batch), draw.weight[index]))
             close(vector(run.networks["critic"]), vector(own.networks))
         if step % 2:
-            state.critic.update_target((0, 1, 2), tau=1)
+            state.agent.copy_target(Phase((0, 1, 2)))
             for own in plain:
                 own.copy_target()
 
@@ -161,9 +160,9 @@ class PlainTable:
 
 
 def assert_same_life(state, index, config, make_learner):
-    rewards, first_moves, stored = plain_run(config, state.agent.seeds[index], make_learner)
+    rewards, first_moves, stored = plain_run(config, state.seeds[index], make_learner)
     assert state.rewards[index].tolist() == rewards
-    assert len(state.agent.runs[index].replay) == stored
+    assert len(state.runs[index].replay) == stored
     close(torch.from_numpy(state.first_move[index]), first_moves)
 
 
@@ -172,10 +171,10 @@ def assert_same_life(state, index, config, make_learner):
 )
 def test_whole_runs_equal_a_plain_loop_on_gymnasiums_frozen_lake(settings):
     runs = [(Config(**SHORT | settings, reset_every=n), seed) for seed, n in enumerate([0, 10, 6])]
-    state = finish(make_state(runs))
-    assert state.agent.clock.resets.tolist() == [0, 5, 8]
+    state = finish(State(runs))
+    assert state.clock.resets.tolist() == [0, 5, 8]
     for index, (config, seed) in enumerate(runs):
-        alone = make_state([(config, seed)]).agent.runs[0]
+        alone = State([(config, seed)]).runs[0]
         weights = iter([alone.networks["critic"], *(alone.fresh("critic") for _ in range(8))])
         assert_same_life(state, index, config, lambda w=weights, c=config: PlainAgent(next(w), c))
 
@@ -198,38 +197,38 @@ def test_tabular_q_learning_equals_a_hand_written_one():
 def test_a_seed_lives_the_same_life_alone_and_in_a_stack(settings):
     settings = settings | {"episodes": 30, "switch_at": 25}
     alone, stacked = finish(start([5], **settings)), finish(start([3, 5, 4], **settings))
-    same(stacked.agent.runs[1].replay[:], alone.agent.runs[0].replay[:])
-    assert stacked.agent.state_dict()["streams"][1] == alone.agent.state_dict()["streams"][0]
-    close(snapshot(stacked.agent.runs[1]), snapshot(alone.agent.runs[0]))
+    same(stacked.runs[1].replay[:], alone.runs[0].replay[:])
+    assert stacked.state_dict()["streams"][1] == alone.state_dict()["streams"][0]
+    close(snapshot(stacked.runs[1]), snapshot(alone.runs[0]))
 
 
 def test_a_run_changes_only_from_crossing_17_until_it_has_finished():
     state = start(range(4), epsilon=1.0, episodes=25)  # random walks, so their clocks drift apart
-    clock, waited = state.agent.clock, set()
-    before, crossed = state.critic.network.weights.clone(), clock.episodes.copy()
-    for _ in dqn.train(state):
-        moved = (state.critic.network.weights != before).any(1).numpy()
+    clock, waited = state.clock, set()
+    before, crossed = state.agent.critic.network.weights.clone(), clock.episodes.copy()
+    for _ in loop.train(state):
+        moved = (state.agent.critic.network.weights != before).any(1).numpy()
         assert np.array_equal(moved, (clock.episodes >= 17) & (crossed < 25))
         waited |= set(clock.episodes[~moved] == 25) if moved.any() else set()
-        before, crossed = state.critic.network.weights.clone(), clock.episodes.copy()
+        before, crossed = state.agent.critic.network.weights.clone(), clock.episodes.copy()
     assert waited == {False, True}
 
 
 def test_a_nan_run_is_marked_and_finishes_beside_unchanged_neighbours():
     healthy, sick = start((0, 1, 2)), start((0, 1, 2))
-    parts.poison(sick.agent.runs[1].networks["critic"])
+    parts.poison(sick.runs[1].networks["critic"])
     finish(healthy)
     finish(sick)
     assert [rows[-1]["diverged"] for rows in sick.rows] == [0, 1, 0]
-    assert sick.agent.clock.episodes.tolist() == [50] * 3
+    assert sick.clock.episodes.tolist() == [50] * 3
     for run in (0, 2):
-        same(snapshot(sick.agent.runs[run]), snapshot(healthy.agent.runs[run]))
+        same(snapshot(sick.runs[run]), snapshot(healthy.runs[run]))
 
 
 def down_then_right(**settings):
     """A table that knows the first map and never learns."""
     state = start(tabular=True, learn_after=10**6, **settings)
-    table = state.agent.runs[0].networks["critic"][0].head.weight.data
+    table = state.runs[0].networks["critic"][0].head.weight.data
     table[1, 0] = table[2, 2] = 2
     return finish(state)
 
@@ -242,14 +241,14 @@ def test_the_first_maps_policy_wins_until_the_switch_if_there_is_one(settings, w
 
 
 def test_clearing_at_the_switch_leaves_only_the_second_maps_data():
-    kept = down_then_right(episodes=70, clear_at_switch=True).agent.runs[0].replay[:]
+    kept = down_then_right(episodes=70, clear_at_switch=True).runs[0].replay[:]
     assert len(kept.reward) == 70 - 31  # each a single step down, into the new hole
     assert kept.terminal.all() and not kept.reward.any()
-    assert len(down_then_right(clear_at_switch=True, switch=False).agent.runs[0].replay) == 100
+    assert len(down_then_right(clear_at_switch=True, switch=False).runs[0].replay) == 100
 
 
 def test_no_update_is_lost_to_the_cleared_buffer():
-    clock = finish(start(clear_at_switch=True, replay_ratio=2)).agent.clock
+    clock = finish(start(clear_at_switch=True, replay_ratio=2)).clock
     assert clock.updates[0] == 2 * clock.decisions[0] > 0
 
 
@@ -257,7 +256,7 @@ def test_no_update_is_lost_to_the_cleared_buffer():
     ("settings", "epsilon"), [({}, 0), ({"epsilon": 0.4}, 0.4), ({"warmup_steps": 1000}, 1)]
 )
 def test_a_random_action_has_chance_epsilon(settings, epsilon):
-    batch = down_then_right(episodes=500, log_every=1000, **settings).agent.runs[0].replay[:]
+    batch = down_then_right(episodes=500, log_every=1000, **settings).runs[0].replay[:]
     actions = batch.action[batch.obs == 0].numpy()
     expected = epsilon / 4 + (1 - epsilon) * np.eye(4)[1]
     error = np.sqrt(expected * (1 - expected) / len(actions))
@@ -267,10 +266,10 @@ def test_a_random_action_has_chance_epsilon(settings, epsilon):
 def test_priming_takes_no_new_data_and_copies_the_target_after_each_update():
     settings = {"episodes": 0, "learn_after": 0, "warmup_steps": 20, "prime_updates": 60}
     state = start(head="linear", discount=0.9, **settings)
-    run, draws = state.agent.runs[0], stream(0, "replay")
+    run, draws = state.runs[0], stream(0, "replay")
     plain = PlainDQN(run.networks["critic"], state.config)
     finish(state)
-    assert (len(run.replay), state.agent.clock.updates[0]) == (20, 60)
+    assert (len(run.replay), state.clock.updates[0]) == (20, 60)
     for _ in range(60):
         plain.update(*run.replay[draws.integers(20, size=16)])
         plain.copy_target()
@@ -279,8 +278,8 @@ def test_priming_takes_no_new_data_and_copies_the_target_after_each_update():
 
 def test_the_priming_optimiser_is_used_in_priming_alone():
     state = start(learn_after=0, warmup_steps=20, prime_updates=5, prime_optimiser="sgd")
-    optimiser, seen = state.agent.runs[0].optimisers["critic"], {}
-    for _ in dqn.train(state):
+    optimiser, seen = state.runs[0].optimisers["critic"], {}
+    for _ in loop.train(state):
         has_second = any(moment.any() for moment in optimiser.second.values())
-        seen[state.agent.clock.updates[0]] = (optimiser.steps.item(), has_second)
+        seen[state.clock.updates[0]] = (optimiser.steps.item(), has_second)
     assert [seen[updates] for updates in (5, 6, 7)] == [(5, False), (1, True), (2, True)]

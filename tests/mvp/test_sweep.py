@@ -45,6 +45,7 @@ def test_the_bare_command_is_the_table_of_the_post():
     assert EXPERIMENTS["table"].seeds["source"] == 25
 
 
+@pytest.mark.pictures
 def test_files_and_the_printed_interval(tmp_path, capsys):
     out = tmp_path / "été 2"
     scores = run(out, "--reset-every 0 5 --hidden 8,4 8 --first-seed 7")
@@ -106,6 +107,7 @@ def test_workers_do_not_change_the_results(tmp_path, no_figures):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_an_interrupted_sweep_keeps_its_finished_runs(stop, tmp_path, no_figures):
     flags = "--reset-every 0 --episodes 100 --lr " + " ".join(f"0.0{n}" for n in range(11, 19))
     command = [sys.executable, "-m", "mvp.sweep", *SMALL.split(), *flags.split()]

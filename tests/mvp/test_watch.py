@@ -8,10 +8,11 @@ from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mvp import dqn, watch
+from mvp import watch
 from mvp.config import Config
 from mvp.figures import animation
-from mvp.training.state import make_state
+from mvp.training import loop
+from mvp.training.state import State
 
 PLAIN = Config(hidden=(16,), episodes=40, switch_at=20, learn_after=3, replay_ratio=2)
 CONFIGS = [PLAIN, replace(PLAIN, reset_every=15)]
@@ -24,8 +25,8 @@ def recording():
 
 
 def test_recording_changes_nothing_and_keeps_the_values_that_were_acted_on(recording):
-    state = make_state([(config, 1) for config in CONFIGS])
-    list(dqn.train(state))
+    state = State([(config, 1) for config in CONFIGS])
+    list(loop.train(state))
     np.testing.assert_equal(recording.rewards, state.rewards)
     assert len(recording.values) == 80
     for (run, crossing), q in recording.values.items():

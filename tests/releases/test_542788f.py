@@ -22,7 +22,6 @@ from lessons.__main__ import main as lessons
 
 RELEASE = Path(__file__).parent / "542788f"
 program = importlib.import_module("tests.releases.542788f.program")
-pytestmark = pytest.mark.usefixtures("no_pictures")
 
 
 def read(name):

@@ -1,12 +1,17 @@
-"""Runs at full size. Each takes from minutes to an hour on one core."""
+"""Runs at full size. Each takes from minutes to half an hour on one core."""
 
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import torch
+from scipy.stats import mannwhitneyu
 
+from full.diagnosis import findings
 from full.envs.tasks import DOG, HUMANOID
+from full.jobs.resources import choose_precision
+from full.loading import NAMES
 from tests.full import tiny
 
 pytestmark = pytest.mark.slow
@@ -29,22 +34,27 @@ def test_two_episodes_and_500_updates_with_no_display(tmp_path, task):
     assert evaluations["return"].between(0, 1000).all()
 
 
+@pytest.mark.parametrize("algorithm", NAMES)
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
-def test_sac_learns_finger_spin(tmp_path, precision):
-    """With pytorch_sac's settings. The default preset starts later: see docs/methods.md."""
-    flags = "--preset priming --prime-updates 0 --no-ofn --replay-ratio 1 --action-repeat 2"
-    evaluations, _ = train(tmp_path, f"{flags} --steps 1e5 --seeds 2 --precision {precision}")
+def test_the_quick_preset_swings_the_pole_up(tmp_path, algorithm, precision):
+    if choose_precision(precision, torch.device("cpu")) != precision:
+        pytest.skip("needs a CPU with bf16")
+    flags = f"--preset quick --algorithm {algorithm} --precision {precision} --device cpu"
+    evaluations, _ = train(tmp_path, f"{flags} --seeds 3 --first-seed 100")
     final = evaluations.query("env_step == 100_000")["return"]
-    assert len(final) == 2
-    assert final.mean() >= 500
+    assert len(final) == 3
+    assert final.mean() >= 600  # seeds end near 850, so one of the three may fail altogether
 
 
 def test_priming_inflates_q_unless_features_are_normalised(tmp_path):
-    flags = "--preset priming --tau 0.05 --prime-updates 8000 --steps 1000 --seeds 3"
-    medians = {}
+    """When one seed's Q takes off depends on the CPU's rounding, so this counts eight seeds."""
+    flags = "--preset priming --tau 0.05 --prime-updates 8000 --steps 1000 --eval-episodes 1"
+    q, flagged = {}, {}
     for method in ("ofn", "no-ofn"):
-        _, rows = train(tmp_path / method, f"{flags} --eval-episodes 1 --{method}")
-        final = rows.query("updates == 8000")["q_mean"]
-        assert len(final) == 3
-        medians[method] = final.median(skipna=False)
-    assert medians["no-ofn"] >= 20 * abs(medians["ofn"])
+        _, rows = train(tmp_path / method, f"{flags} --seeds 8 --first-seed 100 --{method}")
+        q[method] = rows.query("updates == 8000")["q_mean"].fillna(np.inf).abs()
+        settings = tiny.record(tmp_path / method)["settings"]
+        kinds = [findings(own, settings)[0].kind for _, own in rows.groupby("seed")]
+        flagged[method] = kinds.count("diverged")
+    assert mannwhitneyu(q["no-ofn"], q["ofn"], alternative="greater").pvalue < 0.05
+    assert flagged["no-ofn"] >= flagged["ofn"] + 3

@@ -77,7 +77,7 @@ def test_a_physics_error_ends_one_runs_episode_and_stores_nothing(capsys):
     state, calm = (make_state(tiny.config(steps=20), [0, 1]) for _ in range(2))
     list(loop.train(calm))
     for _ in loop.train(state):
-        if state.agent.clock.steps[0] == 4:
+        if state.clock.steps[0] == 4:
             physics(state.pool.local.lifetimes[0].simulator).data.qvel[:] = 1e30
     assert "seed 0: unstable physics" in capsys.readouterr().err
     last = {row["seed"]: row for row in state.rows["train"]}

@@ -9,7 +9,7 @@ import pytest
 from full import sweep
 from full.config import Config
 from full.envs.tasks import DMC15, DOG
-from full.experiments import comparisons
+from full.experiments import comparisons, conduct
 from full.experiments.named import EXPERIMENTS
 from full.runner import Job, warnings_for
 from mvp.lab.commands.experiment import SIZES, Arm, Results
@@ -58,6 +58,7 @@ EXPECTED = {
         {"curves": 2},
     ),
     "priming-rank": (["SAC"], {"seeds": 3}),
+    "td3": (["TD3", "TD3 primed", "TD3 + OFN primed"], {"curves": 2}),
 }
 # A word is in an arm's label if, and only if, the setting is on.
 MEANINGS = {
@@ -94,13 +95,21 @@ def legend(figure):
     return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+# One experiment for each kind of figure is quick enough for every test run.
+QUICK = ("td3", "divergence", "priming-ofn", "data-compute", "regularisers")
+
+
+@pytest.mark.pictures
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in EXPERIMENTS],
+)
 def test_runs_at_the_tiny_size(name, tmp_path, monkeypatch):
-    figures, save, gathered, gather = {}, plots.save, [], sweep.gather
+    figures, save, gathered, gather = {}, plots.save, [], conduct.gather
     monkeypatch.setattr(Job, "draw", lambda job: None)  # a second for each of 75 jobs
     monkeypatch.setattr(plots, "save", lambda f, path: save(figures.setdefault(path.stem, f), path))
     monkeypatch.setattr(
-        sweep, "gather", lambda *args: gathered.append(gather(*args)) or gathered[0]
+        conduct, "gather", lambda *args: gathered.append(gather(*args)) or gathered[0]
     )
     sweep.main([name, "--size", "tiny", "--workers", "1", "--out", str(tmp_path)])
 
@@ -158,7 +167,7 @@ def test_source_sizes_are_the_sources():
 
 
 def test_the_docs_list_every_experiment():
-    page = Path(__file__).parents[2] / "docs" / "control-experiments.md"
+    page = Path(__file__).parents[3] / "docs" / "control-experiments.md"
     text = page.read_text(encoding="utf-8")
     assert [name for name in EXPERIMENTS if f"| `{name}` |" not in text] == []
 

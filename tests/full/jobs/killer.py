@@ -20,8 +20,8 @@ def die():
     state = next(s for f in frames if isinstance(s := f.f_locals.get("state"), State))
     where = {
         "functions": [frame.f_code.co_qualname for frame in frames],
-        "steps": int(state.agent.clock.steps[0]),
-        "priming": bool(state.agent.clock.priming[0]),
+        "steps": int(state.clock.steps[0]),
+        "priming": bool(state.clock.priming[0]),
     }
     print(json.dumps(where), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

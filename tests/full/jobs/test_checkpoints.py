@@ -18,7 +18,7 @@ def buffer(capacity=100, runs=1):
 def add(replay, count, run=0):
     """Each transition holds its own number."""
     for _ in range(count):
-        replay.add(np.array([run]), [replay.added[[run]]] * 5)
+        replay.add(np.array([run]), [replay.added[[run]]] * 6)
 
 
 def save(checkpoints, replay):

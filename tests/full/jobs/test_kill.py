@@ -52,7 +52,11 @@ def moments(rng):
         *[("os.fsync", 9)] * 2,
     ]
     rng.shuffle(later)
-    for target, most in [("full.training.loop.act", 40), *[("full.training.loop.learn", 6)] * 4, *later]:
+    for target, most in [
+        ("full.training.loop.act", 40),
+        *[("full.training.loop.learn", 6)] * 4,
+        *later,
+    ]:
         yield target, str(rng.randint(2, most)), str(rng.random())
 
 

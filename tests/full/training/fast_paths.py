@@ -5,10 +5,10 @@ import torch
 from full.config import Config
 from full.training import loop
 from full.training.state import make_state
-from mvp.core.clock import Turn
+from mvp.core.clock import UpdateGroup
 from tests.benchmarks.standin import standin
 
-# Priming under another optimiser and loss, then two resets. A turn is split, as 40 is over 32.
+# Priming under another optimiser and loss, then two resets. A group is split, as 40 is over 32.
 EVENTFUL = {
     "task": standin("finger-spin"),
     "hidden": (32, 32),
@@ -38,30 +38,30 @@ def finish(state, fast=None):
 
 
 def learned(state):
-    return state.agent.state_dict()["learners"]
+    return state.state_dict()["agent"]["learners"]
 
 
 def finish_twice(state, fast):
     """Finish; then load a checkpoint from the middle under the same graph, and finish again."""
     for _ in loop.train(state, fast):
-        if state.agent.clock.updates[0] == 3 + 32:
+        if state.clock.updates[0] == 3 + 32:
             saved, data = state.state_dict(), state.replay.since([0, 0])
     first = learned(state)
     state.replay.restore(data)
     state.load_state_dict(saved)
-    assert state.agent.clock.updates[0] == 3 + 32
+    assert state.clock.updates[0] == 3 + 32
     return first, learned(finish(state, fast))
 
 
 def actor_gradients(state, fast, turns):
     """Of successive updates that move no weight, so they differ by their random draws alone."""
-    for learner in state.learners:
+    for learner in state.learners.values():
         learner.optimiser.lr = 0.0
     for _ in loop.train(state):
         if state.replay.size[0]:
             break  # one transition, so every batch is the same
     found = []
     for updates in turns:
-        fast(state, Turn((0, 1), updates, priming=False))
-        found.append(state.learners.actor.network.grads.clone())
+        fast(state, UpdateGroup((0, 1), updates, priming=False))
+        found.append(state.agent.actor.network.grads.clone())
     return torch.stack(found)

@@ -1,25 +1,28 @@
 from contextlib import closing
+from copy import copy
+from unittest.mock import patch
 
 import psutil
 import pytest
 import torch
 
-from full.algorithms import sac
 from full.config import Config
 from full.jobs.resources import choose_precision
 from full.training import accelerate, loop
-from full.training.accelerate import FixedUpdates, compile_losses
-from mvp.core.clock import Turn
+from full.training.accelerate import FixedUpdates, with_compiled_losses
 from mvp.core.interventions import reset, shrink_and_perturb
+from mvp.core.optim import Phase
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.training import tape
 from tests.full.training.fast_paths import actor_gradients, finish, finish_twice, learned, start
 from tests.mvp.core import parts
 
+EXAMPLES = tiny.ROOT / "examples"
 
-def taped(state, losses=sac.LOSSES):
-    return FixedUpdates(state, losses, tape.capture)
+
+def taped(state):
+    return FixedUpdates(state, state.agent, tape.capture)
 
 
 def assert_equal(actual, expected):
@@ -32,12 +35,18 @@ def assert_equal(actual, expected):
         {},
         {"ofn": False, "layernorm": True, "critics": 3, "weight_decay": 0.1},
         {"sampler": "recency", "optimiser": "rmsprop", "precision": "bf16"},
+        {"n_step": 3, "normalise_observations": True},
+        {"algorithm": "td3", "policy_delay": 3},
+        {"algorithm": EXAMPLES / "redq.py", "critics": 3},
+        {"algorithm": EXAMPLES / "simba.py", "actor_width": 4, "head": "categorical"},
+        {"encoder": parts.with_everything},
     ],
+    ids=lambda changes: " ".join(changes) or "default",
 )
 def test_a_recorded_update_equals_the_plain_one_through_resets_and_a_resume(changes, capsys):
     plain, state = finish(start(**changes)), start(**changes)
     unbroken, resumed = finish_twice(state, taped(state))
-    assert plain.agent.clock.resets.tolist() == [2, 2]
+    assert plain.clock.resets.tolist() == [2, 2]
     assert_equal(unbroken, learned(plain))
     assert_equal(resumed, learned(plain))
     assert "failed" not in capsys.readouterr().err
@@ -62,10 +71,10 @@ def test_each_replay_has_new_noise():
 def compare_compiled(backend, capsys, **changes):
     # SGD throughout: Adam would blow rounding up into whole steps where a gradient is zero.
     changes |= {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
-    state, losses = start(**changes), compile_losses(backend)
-    fast = FixedUpdates(state, losses, capture=lambda step: step)
+    state = start(**changes)
+    fast = FixedUpdates(state, with_compiled_losses(state.agent, backend), lambda step: step)
     finish(state, fast)
-    assert fast.losses is losses, capsys.readouterr().err
+    assert fast.path == "compiled graph", capsys.readouterr().err
     torch.testing.assert_close(
         learned(state), learned(finish(start(**changes))), rtol=1e-3, atol=1e-4
     )
@@ -73,7 +82,16 @@ def compare_compiled(backend, capsys, **changes):
 
 # Narrow in bf16, because uncompiled wide layers round once more, before they add the bias.
 @pytest.mark.parametrize(
-    "changes", [{}, {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)}]
+    "changes",
+    [
+        {},
+        pytest.param(
+            {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param({"algorithm": "td3"}, marks=pytest.mark.slow),
+        pytest.param({"encoder": parts.with_everything}, marks=pytest.mark.slow),
+    ],
 )
 def test_each_loss_traces_as_one_graph(changes, capsys):
     compare_compiled("aot_eager", capsys, **changes)
@@ -87,9 +105,9 @@ def test_inductor_gives_the_plain_numbers(capsys):
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 def test_the_update_needs_no_value_on_the_host(precision):
     state = start("meta", precision=precision)  # where any read of a value is an error
-    fast = FixedUpdates(state, sac.LOSSES, tape.capture)
+    fast = taped(state)
     with tape.Tape() as recorded:
-        fast.step(Turn((0, 1), 1, priming=False))
+        fast.step(Phase((0, 1)))
     arguments = tape.tree_leaves([kernel[1:3] for kernel in recorded.kernels])
     assert {x.device.type for x in arguments if isinstance(x, torch.Tensor)} == {"meta"}
 
@@ -98,12 +116,12 @@ def test_resets_and_loads_keep_every_address():
     state = finish(start())
 
     def addresses():
-        views = [p for run in state.agent.runs for p in run.networks["critic"].parameters()]
-        return [x.data_ptr() for x in tape.tree_leaves([state.agent.tensors(), views])]
+        views = [p for run in state.runs for p in run.networks["critic"].parameters()]
+        return [x.data_ptr() for x in tape.tree_leaves([state.tensors(), views])]
 
     before = addresses()
-    reset(state.agent.runs[0])
-    shrink_and_perturb(state.agent.runs[1])
+    reset(state.runs[0])
+    shrink_and_perturb(state.runs[1])
     state.load_state_dict(finish(start()).state_dict())
     assert addresses() == before
 
@@ -117,7 +135,9 @@ def test_failures_are_named_and_leave_no_trace(capsys):
         raise RuntimeError("not permitted while capturing")
 
     state = start()
-    finish(state, FixedUpdates(state, sac.LOSSES._replace(actor=no_compiler), no_graph))
+    broken = copy(state.agent)
+    broken.actor_loss = no_compiler
+    finish(state, FixedUpdates(state, broken, no_graph))
     said = capsys.readouterr().err
     assert "no Triton here" in said
     assert "not permitted while capturing" in said
@@ -130,13 +150,24 @@ def test_failures_are_named_and_leave_no_trace(capsys):
         ({}, None),
         ({"dropout": 0.1}, "dropout"),
         ({"sampler": "prioritised"}, "prioritised replay"),
-        ({"encoder": parts.with_buffers}, "your own encoder"),
+        ({"encoder": parts.with_buffers}, None),
     ],
 )
-def test_parts_that_need_python_are_named(changes, reason):
+def test_on_a_gpu_parts_that_need_python_are_named_and_run_eagerly(changes, reason, capsys):
     state = start(**changes)
-    assert accelerate.needs_python(state) == reason
-    assert accelerate.choose(state) is loop.learn
+    state.device = torch.device("cuda")  # choosing launches nothing
+    with patch.object(accelerate, "FixedUpdates") as graph:
+        chosen = accelerate.choose(state)
+    assert chosen is (loop.learn if reason else graph.return_value)
+    said = capsys.readouterr().out
+    assert f"because of {reason}" in said if reason else not said
+
+
+def test_a_network_that_draws_random_numbers_is_not_recorded(capsys):
+    plain, state = finish(start(encoder=parts.Noisy)), start(encoder=parts.Noisy)
+    finish(state, taped(state))
+    assert "they draw random numbers" in capsys.readouterr().out
+    assert_equal(learned(state), learned(plain))
 
 
 @pytest.mark.parametrize(
@@ -166,6 +197,7 @@ def test_simulator_workers_change_no_number_through_a_reset_and_a_resume(tmp_pat
     assert not any("spawn_main" in " ".join(p.cmdline()) for p in psutil.Process().children())
 
 
+@pytest.mark.slow
 def test_a_worker_knows_this_processs_environments_and_its_death_is_reported():
     with closing(start(workers=1, task=tiny.WALK)) as state:
         assert_equal(learned(finish(state)), learned(finish(start(task=tiny.WALK))))

@@ -1,9 +1,10 @@
 """These need a CUDA device, and no simulator. `python -m tests.benchmarks gpu` runs them."""
 
+from copy import copy
+
 import pytest
 import torch
 
-from full.algorithms import sac
 from full.config import Config
 from full.jobs.resources import matmul_precision
 from full.runner import train
@@ -17,6 +18,7 @@ from tests.full.training.fast_paths import (
     learned,
     start,
 )
+from tests.mvp.core import parts
 
 pytestmark = [
     pytest.mark.cuda,
@@ -31,11 +33,19 @@ def no_fallback(capsys):
     assert "failed" not in said, said
 
 
-@pytest.mark.parametrize("precision", ["float32", "bf16"])
-def test_the_graph_equals_eager_through_resets_and_a_resume(precision):
-    state = start("cuda", precision=precision)
-    unbroken, resumed = finish_twice(state, FixedUpdates(state, sac.LOSSES, capture))
-    torch.testing.assert_close(unbroken, learned(finish(start("cuda", precision=precision))))
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"precision": "float32"},
+        {"precision": "bf16"},
+        {"algorithm": "td3", "n_step": 3, "normalise_observations": True},
+        {"encoder": parts.with_buffers},
+    ],
+)
+def test_the_graph_equals_eager_through_resets_and_a_resume(changes):
+    state = start("cuda", **changes)
+    unbroken, resumed = finish_twice(state, FixedUpdates(state, state.agent, capture))
+    torch.testing.assert_close(unbroken, learned(finish(start("cuda", **changes))))
     torch.testing.assert_close(resumed, unbroken)
 
 
@@ -51,26 +61,28 @@ def test_the_compiled_graph_equals_eager(precision, tolerance):
         finish(state, fast), finish(eager)
     assert fast.path == "compiled graph"
     # The first moments sum the gradients, so they show an error that the weights would hide.
-    for ours, plain in zip(state.learners, eager.learners, strict=True):
+    for ours, plain in zip(state.learners.values(), eager.learners.values(), strict=True):
         error = (ours.optimiser.first - plain.optimiser.first).norm()
         assert error < tolerance * plain.optimiser.first.norm()
 
 
 def test_training_goes_on_after_a_capture_fails(capsys):
     def reads_back(*arguments):
-        loss = sac.temperature_loss(*arguments)
+        loss = state.agent.temperature_loss(*arguments)
         loss.sum().item()
         return loss
 
     state = start("cuda")
-    finish(state, FixedUpdates(state, sac.LOSSES._replace(temperature=reads_back), capture))
+    agent = copy(state.agent)
+    agent.temperature_loss = reads_back
+    finish(state, FixedUpdates(state, agent, capture))
     assert "capturing a CUDA graph failed" in capsys.readouterr().err
     torch.testing.assert_close(learned(state), learned(finish(start("cuda"))))
 
 
 def test_each_replay_has_new_noise():
     state = start("cuda")
-    gradients = actor_gradients(state, FixedUpdates(state, sac.LOSSES, capture), [1, 1, 2])
+    gradients = actor_gradients(state, FixedUpdates(state, state.agent, capture), [1, 1, 2])
     assert len(gradients.unique(dim=0)) == 3
 
 

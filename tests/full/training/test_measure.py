@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from full.envs.episodes import Episode, play, soft_returns
+from full.envs.episodes import Episode, play, returns
 from full.envs.pool import make_simulator
 from full.training.measure import evaluations, run_loss, values
 from mvp.core.seeding import stream, torch_seeded
@@ -12,44 +12,41 @@ from tests.full.algorithms.test_sac import PlainSAC, finish, start
 from tests.mvp.core.parts import assign, close, same, snapshot
 
 
-def episode(rewards, log_probs, terminal):
-    return Episode(None, None, np.array(log_probs, float), np.array(rewards, float), terminal, 0)
+def soft_returns(rewards, bonuses, terminal, discount):
+    played = Episode(None, None, None, np.array(rewards, float), terminal, 0)
+    return returns(played, np.array(bonuses, float), discount)
 
 
 def test_soft_returns_on_paper():
-    # The bonuses are 9, 1 and 2. Q does not count that of its own action.
-    rewards, log_probs = [1, 2, 4], [-18, -2, -4]
-    ended = soft_returns(episode(rewards, log_probs, True), alpha=0.5, discount=0.5)
+    # Q does not count the bonus of its own action.
+    rewards, bonuses = [1, 2, 4], [9, 1, 2]
+    ended = soft_returns(rewards, bonuses, True, discount=0.5)
     assert ended.tolist() == [1 + (5 + 1) / 2, 2 + (4 + 2) / 2, 4]
     # Past a time limit, 4 + 2 goes on for ever and is worth 12.
-    cut = soft_returns(episode(rewards, log_probs, False), alpha=0.5, discount=0.5)
+    cut = soft_returns(rewards, bonuses, False, discount=0.5)
     assert (cut - ended).tolist() == [12 / 8, 12 / 4, 12 / 2]
 
 
 def test_a_steady_episode_has_the_same_return_throughout():
-    steady = episode([1] * 30, [-2] * 30, False)
-    assert soft_returns(steady, 0.5, 0.9) == pytest.approx([1 + 0.9 * 2 / 0.1] * 30)
-    assert soft_returns(steady, 0.0, 1.0).tolist() == list(range(30, 0, -1))
+    assert soft_returns([1] * 30, [1] * 30, False, 0.9) == pytest.approx([1 + 0.9 * 2 / 0.1] * 30)
+    assert soft_returns([1] * 30, [0] * 30, False, 1.0).tolist() == list(range(30, 0, -1))
 
 
 def steady_policy(state, mean):
     """Its log std is the least there is, so it samples tanh(mean) to four places."""
-    run = state.agent.runs[0]
+    run = state.runs[0]
     assign(run.networks["actor"].head, 0.0, [mean, -100.0])
     return run
 
 
 def sampled(state):
-    actor = state.agent.runs[0].networks["actor"]
-    return play(make_simulator(state.config), actor, state.config, stream(0, "test"), sample=True)
+    return play(make_simulator(state.config), state.policy(0), stream(0, "test"), explore=True)
 
 
 def test_play_records_each_decision_with_the_state_that_it_was_made_in():
     state = start()
-    actor, simulator = state.agent.runs[0].networks["actor"], make_simulator(state.config)
-    played = play(
-        make_simulator(state.config), actor, state.config, stream(0, "test"), sample=False
-    )
+    actor, simulator = state.runs[0].networks["actor"], make_simulator(state.config)
+    played = play(make_simulator(state.config), state.policy(0), stream(0, "test"), explore=False)
     simulator.reset(stream(0, "test"))
     assert (len(played.reward), played.terminal) == (7, False)
     for obs, action, reward in zip(played.obs, played.action, played.reward, strict=True):
@@ -60,13 +57,13 @@ def test_play_records_each_decision_with_the_state_that_it_was_made_in():
 
 def test_evaluation_is_the_mean_return_of_the_mean_action():
     state = start(task="cartpole-balance", action_repeat=4, eval_episodes=3)
-    assign(state.agent.runs[0].networks["actor"].head, 0.0, [0.5, 100.0])  # the widest spread
-    simulator, returns = make_simulator(state.config), []
+    assign(state.runs[0].networks["actor"].head, 0.0, [0.5, 100.0])  # the widest spread
+    simulator, totals = make_simulator(state.config), []
     for number in range(3):
         simulator.reset(stream(0, "evaluation", 0, number))
-        returns.append(sum(simulator.step(np.tanh([0.5])).reward for _ in range(4)))
-    assert len(set(returns)) == 3
-    assert evaluations(state, [0])[0]["return"] == pytest.approx(np.mean(returns))
+        totals.append(sum(simulator.step(np.tanh([0.5])).reward for _ in range(4)))
+    assert len(set(totals)) == 3
+    assert evaluations(state, [0])[0]["return"] == pytest.approx(np.mean(totals))
 
 
 @torch.no_grad()
@@ -78,9 +75,7 @@ def test_values_on_paper():
         assign(critic.head, 1.0, bias)  # Q = a + 1 and a + 3
     batch = run.replay[np.arange(4000) % 8]
     with torch_seeded(stream(0, "test")):
-        row = {
-            name: float(x) for name, x in values(state.config, sampled(state), run, batch).items()
-        }
+        row = {name: float(x) for name, x in values(state, 0, sampled(state), run, batch).items()}
     assert row["q_mean"] == pytest.approx(batch.action.mean().item() + 2)
     assert row["q_policy"] == pytest.approx(2.6, abs=1e-4)
     assert row["q_error"] == pytest.approx(2.6 - row["q_true"], abs=1e-4)
@@ -95,17 +90,17 @@ def test_the_true_value_is_the_discounted_return_of_the_policy():
     # Near the top, a limp pole earns almost exactly 1 for each of a decision's two steps.
     state = finish(start(task="cartpole-balance", initial_temperature=1e-9, steps=16, discount=0.9))
     run = steady_policy(state, mean=0.0)
-    row = values(state.config, sampled(state), run, run.replay[:])
+    row = values(state, 0, sampled(state), run, run.replay[:])
     assert row["return"] == pytest.approx(14, rel=0.01)
     assert row["q_true"] == pytest.approx(2 / (1 - 0.9), rel=0.01)
 
 
 def test_the_reported_loss_is_the_one_that_is_trained():
     state = finish(start(steps=16, initial_temperature=0.3))
-    run = state.agent.runs[0]
+    run = state.runs[0]
     batch = run.replay[:]
     with torch_seeded(stream(0, "test")):
-        loss = run_loss(state.config, run, batch)
+        loss = run_loss(state, 0, run, batch)
     with torch_seeded(stream(0, "test")):
         noise = torch.randn(8, 1).expand(2, 8, 1)
     error = PlainSAC(run, state.config).update(batch, 1.0, noise, priming=False)
@@ -138,13 +133,13 @@ def test_evaluation_comes_before_a_reset_at_the_same_moment(schedule):
 
 def test_a_run_of_a_whole_number_of_intervals_does_not_end_on_a_reset():
     state = finish(start(reset_every_steps=20))
-    assert state.agent.clock.resets[0] == 1
-    assert state.agent.runs[0].optimisers["actor"].steps == 10
+    assert state.clock.resets[0] == 1
+    assert state.runs[0].optimisers["actor"].steps == 10
 
 
 def test_measuring_more_often_changes_neither_training_nor_the_rows():
     settings = {"dropout": 0.2, "sampler": "prioritised", "reset_every_updates": 5}
     rarely, often = (finish(start(eval_every=n, log_every=n, **settings)) for n in (20, 4))
-    same(snapshot(often.agent.runs[0]), snapshot(rarely.agent.runs[0]))
+    same(snapshot(often.runs[0]), snapshot(rarely.runs[0]))
     for name, rows in rarely.rows.items():
         assert [row for row in often.rows[name] if row["env_step"] % 20 == 0] == rows

@@ -16,14 +16,18 @@ def test_onednn_gives_the_plain_gradients_and_weights():
     assert learn is not loop.learn
     finish(plain)
     finish(fast, learn)
-    assert fast.agent.clock.resets.all()
-    for ours, theirs in zip(fast.learners, plain.learners, strict=True):
+    assert fast.clock.resets.all()
+    for ours, theirs in zip(fast.learners.values(), plain.learners.values(), strict=True):
         torch.testing.assert_close(ours.network.weights, theirs.network.weights)
         torch.testing.assert_close(ours.network.grads, theirs.network.grads, atol=1e-4, rtol=1e-4)
 
 
-def test_small_networks_stay_on_the_plain_path():
-    assert accelerate.choose(start()) is loop.learn
+@pytest.mark.parametrize("suited", [False, True])
+@pytest.mark.parametrize("wide", [False, True])
+def test_only_wide_networks_on_a_chip_that_suits_leave_the_plain_path(suited, wide, monkeypatch):
+    monkeypatch.setattr(onednn, "_suits_this_chip", lambda: suited)
+    chosen = accelerate.choose(start(**WIDE) if wide else start())
+    assert (chosen is not loop.learn) == (suited and wide)
 
 
 def test_the_setting_ends_with_the_update_even_on_an_error():

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from mvp.core.learner import Learner
 from mvp.core.nets import Ensemble, Network, Scalar, mlp, q_network
+from mvp.core.optim import RULES, Learner, Phase
 from mvp.core.options import Options
 from mvp.core.replay import Batch, Replay
-from mvp.core.state import Agent, make_streams
+from mvp.core.seeding import make_streams
+from mvp.core.state import TrainingState
 
 INPUTS = 3
 
@@ -83,11 +84,11 @@ def make_replay(runs, capacity):
     return Replay(runs, capacity, Batch(obs, number, number, obs, number.bool()))
 
 
-def transitions(rewards):
+def transitions(rewards, starts=True):
     """One for each reward, which also serves as its label."""
     rewards = np.array(rewards, np.float32)
     obs = np.sin(rewards[:, None] * np.arange(1, INPUTS + 1, dtype=np.float32))
-    return [obs, -rewards, rewards, obs + 1, rewards % 2 == 0]
+    return [obs, -rewards, rewards, obs + 1, rewards % 2 == 0, np.full(len(rewards), starts)]
 
 
 def make_agent(seeds=(0, 1), stored=8, **settings):
@@ -99,7 +100,7 @@ def make_agent(seeds=(0, 1), stored=8, **settings):
         "critic": learner(
             lambda: Ensemble(q_network(options, INPUTS, 1) for _ in range(options.critics)),
             weight_decay=options.weight_decay,
-            with_target=True,
+            target=True,
         ),
         "actor": learner(
             lambda: Network(mlp(INPUTS, options.hidden), nn.Linear(options.hidden[-1], 2))
@@ -107,7 +108,7 @@ def make_agent(seeds=(0, 1), stored=8, **settings):
         "temperature": learner(partial(Scalar, 0.5)),
     }
     replay = make_replay(len(seeds), options.capacity)
-    agent = Agent(options, seeds, streams, learners, replay, lambda _, batch: batch.obs)
+    agent = TrainingState(options, seeds, streams, learners, replay, lambda _, __, batch: batch.obs)
     for reward in range(stored):
         agent.store(np.arange(len(seeds)), transitions([reward] * len(seeds)))
     return agent
@@ -117,17 +118,18 @@ def practise(agent, runs=None, updates=3, rule="adam"):
     """Move every weight, target and moment away from where it began."""
     runs = runs or tuple(range(len(agent.seeds)))
     critic, actor, temperature = agent.learners.values()
-    for draw in agent.sampling.draws(runs, updates):
+    phase = Phase(runs, RULES[rule])
+    for sample in agent.sampling.samples(runs, updates):
         for learner in (critic, actor):
-            with learner.network.learning(runs):
-                loss = (learner.network(draw.batch.obs) - 1).square().flatten(1).mean(1)
-            learner.descend(loss, runs, rule)
-        temperature.descend(temperature.network.value.square(), runs, rule)
-        critic.update_target(runs, 0.5)
+            with agent.learning(runs):
+                loss = (learner(sample.batch.obs) - 1).square().flatten(1).mean(1)
+            learner.step(loss, phase)
+        temperature.step(temperature.value.square(), phase)
+        critic.update_target(0.5, phase)
 
 
 class Residual(nn.Module):
-    """A module that the stack has no batched twin for."""
+    """A module that the stack has no batched version for."""
 
     def __init__(self, inputs, hidden):
         super().__init__()
@@ -155,6 +157,18 @@ def with_frozen(inputs, hidden):
 def with_tied(inputs, hidden):
     twice = nn.Linear(hidden[0], hidden[0])
     return nn.Sequential(nn.Linear(inputs, hidden[0]), nn.Tanh(), twice, nn.Tanh(), twice)
+
+
+def with_everything(inputs, hidden):
+    """A residual block, tied weights, a convolution and batch norm."""
+    twice, picture = nn.Linear(16, 16), nn.Unflatten(-1, (1, 4, 4))
+    body = Residual(inputs, (16,)), twice, nn.Tanh(), twice
+    return nn.Sequential(*body, picture, nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Flatten())
+
+
+class Noisy(Residual):
+    def forward(self, x):
+        return super().forward(x + torch.randn_like(x) * self.training)
 
 
 class PlainNetwork(nn.Module):

@@ -3,9 +3,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from mvp.core.clock import Cadence, Clock, Turn
+from mvp.core.clock import Cadence, Clock, UpdateGroup
 from mvp.core.options import Options
-from mvp.core.schedule import Schedule, Timetable, idle_schedules, make_schedules
+from mvp.core.schedule import Schedule, Timetable, idle_warnings, make_schedules
 from tests.mvp.core.parts import make_agent
 
 
@@ -13,13 +13,13 @@ def live(agent, decisions, repeat=1, most=3):
     """The training loop's stages for run 0, with no learning. Yields where it would measure."""
     clock, runs = agent.clock, np.array([0])
     timetable = Timetable([make_schedules(agent.options)])
-    while clock.steps[0] < decisions * repeat or agent.owed().any():
-        if not agent.owed().any():
+    while clock.steps[0] < decisions * repeat or agent.pending_updates().any():
+        if not agent.pending_updates().any():
             clock.decisions += clock.warm
             clock.steps += repeat
             clock.warm[:] = clock.steps >= agent.options.warmup_steps
             timetable.intervene(agent, runs)
-        for turn in agent.turns(most, most):
+        for turn in agent.update_groups(most, most):
             assert 1 <= turn.updates <= most
         yield int(clock.steps[0]), int(clock.updates[0])
 
@@ -39,16 +39,20 @@ def test_runs_share_a_turn_only_if_they_owe_the_same():
     clock.warm[:] = [False, True, True, True, True]
     clock.updates[:] = [0, 98, 100, 100, 104]
     clock.decisions[:] = [0, 0, 1, 9, 3]
-    assert clock.owed().tolist() == [0, 2, 2, 18, 2]
-    turns = set(clock.turns(clock.owed(), most=8, most_priming=8))
-    assert turns == {Turn((1,), 2, True), Turn((2, 4), 2, False), Turn((3,), 8, False)}
+    assert clock.pending_updates().tolist() == [0, 2, 2, 18, 2]
+    turns = set(clock.groups(clock.pending_updates(), 8, 8))
+    assert turns == {
+        UpdateGroup((1,), 2, True),
+        UpdateGroup((2, 4), 2, False),
+        UpdateGroup((3,), 8, False),
+    }
 
 
 def test_updates_wait_while_the_buffer_is_empty():
     agent = make_agent()
     agent.clock.warm[:], agent.clock.decisions[:] = True, 3
     agent.runs[0].replay.clear()
-    assert agent.owed().tolist() == [0, 3]
+    assert agent.pending_updates().tolist() == [0, 3]
 
 
 def measured(cadence, decisions, repeat, priming_too=False, **settings):
@@ -121,7 +125,7 @@ def test_a_reset_after_priming_fires_once():
     [(100, -1, [99, 199, 299]), (10, 3, [13, 23, 33]), (1, -1, [1, 2, 3]), (5, -12, [3, 8, 13])],
 )
 def test_a_schedule_is_due_at_k_times_every_plus_offset(every, offset, moments):
-    schedule = Schedule(print, "episodes", every, offset)
+    schedule = Schedule("", print, "episodes", every, offset)
     assert [schedule.next_after(now) for now in [0, *moments[:-1]]] == moments
 
 
@@ -137,7 +141,9 @@ def test_a_schedule_is_due_at_k_times_every_plus_offset(every, offset, moments):
     ],
 )
 def test_there_is_a_warning_exactly_when_a_schedule_never_fires(settings, idle):
-    warnings = idle_schedules(Options(**settings), steps=20, updates=15)
+    options = Options(**settings)
+    last = {"earlier_steps": 19, "later_updates": 14, "primed": options.prime_updates > 0}
+    warnings = idle_warnings(options, make_schedules(options), last)
     flag = "--" + next(iter(settings)).replace("_", "-")
     assert [warning.split()[0] for warning in warnings] == [flag] * idle
     assert (not fired(20, warmup_steps=5, **settings)) == idle

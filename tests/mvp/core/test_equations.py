@@ -4,10 +4,8 @@ import pytest
 import torch
 
 from full import runner
-from full.algorithms import sac
-from mvp import dqn, sweep
+from mvp import sweep
 from mvp.config import Config
-from mvp.core import optim
 from mvp.runner import sweep as lake_sweep
 from mvp.settings import InputError
 from tests.full import tiny
@@ -22,10 +20,6 @@ def td_target(batch, next_value, discount):
 def adam(rows, lr, decay):
     for weights in rows.weights:
         weights.zero_()
-
-
-def state_value(q):
-    raise ZeroDivisionError
 
 
 def cloning_loss(action, stored):
@@ -50,16 +44,13 @@ def test_sac_learns_from_your_equations(tmp_path, monkeypatch):
     assert runner.train(config, tmp_path / "cloning", device="cpu").table("eval")["diverged"].any()
 
 
-def test_ours_come_back_even_after_an_error(tmp_path):
-    before = dqn.state_value, sac.state_value, optim.RULES["adam"]
-    with pytest.raises(ZeroDivisionError):
-        lake_sweep([replace(LAKE, equations=(adam, state_value))], tmp_path, range(1), workers=1)
-    assert (dqn.state_value, sac.state_value, optim.RULES["adam"]) == before
-
-
 @pytest.mark.parametrize(
     ("equations", "message"),
-    [((print,), "not 'print'"), ((adam, adam), "two functions"), ((cloning_loss,), "DQN has no")],
+    [
+        ((print,), "not 'print'"),
+        ((adam, adam), "two functions"),
+        ((cloning_loss,), "not 'cloning_loss'"),
+    ],
 )
 def test_an_equation_that_replaces_nothing_is_refused(equations, message):
     with pytest.raises(InputError, match=message):

@@ -187,7 +187,7 @@ def test_a_users_intervention_draws_from_its_own_runs_stream():
     def jolted(seeds):
         agent = make_agent(seeds)
         agent.clock.episodes[:] = 1
-        timetable = Timetable([[Schedule(jolt, "episodes", 1)]] * len(seeds))
+        timetable = Timetable([[Schedule("--jolt", jolt, "episodes", 1)]] * len(seeds))
         timetable.intervene(agent, np.arange(len(seeds)))
         return vector(agent.runs[-1].networks["critic"])
 

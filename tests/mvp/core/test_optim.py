@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch import nn
 
-from mvp.core.learner import Learner
-from mvp.core.state import make_streams
+from mvp.core.optim import RULES, Learner, Phase
+from mvp.core.seeding import make_streams
 from tests.mvp.core import parts
 from tests.mvp.core.parts import close, make_agent, practise, randn, same, snapshot, vector
 
@@ -34,7 +34,7 @@ def test_each_run_follows_torch_optim_at_its_own_pace(rule, decay, make):
             learner.optimiser[0].reset()
             optimisers[0] = start(plain[0].parameters())
         x = randn(3, 6, 3, seed=step)
-        learner.descend((learner.network(x) - 1).square().mean((1, 2)), runs, rule)
+        learner.step((learner.network(x) - 1).square().mean((1, 2)), Phase(runs, RULES[rule]))
         for run in runs:
             optimisers[run].zero_grad()
             (plain[run](x[run]) - 1).square().mean().backward()
@@ -55,15 +55,15 @@ def test_each_run_follows_torch_optim_at_its_own_pace(rule, decay, make):
 )
 def test_one_step_on_a_gradient_of_two(rule, first, second, moved):
     learner = Learner(partial(parts.Scalar, 0.0), make_streams([0]), lr=0.1)
-    learner.descend(2 * learner.network.value, (0,), rule)
+    learner.step(2 * learner.network.value, Phase((0,), RULES[rule]))
     state = learner.optimiser[0]
     found = [state.first["value"], state.second["value"], learner.network[0].value]
     assert [x.item() for x in found] == pytest.approx([first, second, moved], rel=1e-5)
 
 
 def work_off(agent):
-    while agent.owed().any():
-        for turn in agent.turns(most=100, most_priming=100):
+    while agent.pending_updates().any():
+        for turn in agent.update_groups(100, 100):
             practise(agent, turn.runs, turn.updates, agent.options.optimiser_for(turn.priming))
 
 

@@ -34,7 +34,7 @@ def test_each_run_holds_what_a_deque_would(capacity):
             replay[1].clear()
             queues[1].clear()
         for run, queue in enumerate(queues):
-            same(replay[run][:], Batch(*map(torch.from_numpy, transitions(queue))))
+            same(replay[run][:], Batch(*map(torch.from_numpy, transitions(queue)[:5])))
 
 
 def test_a_buffer_is_indexed_like_an_array_and_gives_copies():
@@ -75,7 +75,7 @@ def test_pieces_hold_only_what_is_new_and_restore_the_buffer(capacity):
 
 
 def drawn_rewards(agent, run=1, updates=40):
-    draws = agent.sampling.draws((run,), updates)
+    draws = agent.sampling.samples((run,), updates)
     return torch.cat([draw.batch.reward[run] for draw in draws]).long().numpy()
 
 
@@ -124,7 +124,7 @@ def test_a_bad_sampler_is_refused(sampler):
 def prioritised(errors, **settings):
     """Both runs hold rewards 0 to 3. In run 1, reward i has just given two critics ±errors[i]."""
     agent = make_agent(stored=4, sampler="prioritised", batch_size=500, **settings)
-    (draw,) = agent.sampling.draws((1,), 1)
+    (draw,) = agent.sampling.samples((1,), 1)
     error = torch.tensor(errors)[draw.batch.reward.long()]
     agent.sampling.learned((1,), draw, torch.stack([error, -error], dim=1))
     return agent
@@ -142,7 +142,7 @@ def test_priorities_are_a_power_of_the_td_error_and_belong_to_one_run():
 )
 def test_importance_weights_undo_the_priorities(beta, weights):
     agent = prioritised([1.0, 4.0, 9.0, 16.0], priority_exponent=1, importance_exponent=beta)
-    (draw,) = agent.sampling.draws((1,), 1)
+    (draw,) = agent.sampling.samples((1,), 1)
     close(draw.weight[1], torch.tensor(weights).float()[draw.batch.reward[1].long()])
 
 
@@ -154,7 +154,7 @@ def test_a_new_transition_takes_the_highest_priority_and_the_oldest_ones_place()
 
 def test_errors_that_are_not_finite_still_give_a_usable_draw():
     agent = prioritised([np.nan, np.inf, 0.0, 1.0])
-    (draw,) = agent.sampling.draws((1,), 1)
+    (draw,) = agent.sampling.samples((1,), 1)
     assert draw.weight.isfinite().all()
     assert set(draw.batch.reward[1].tolist()) == {1}
 

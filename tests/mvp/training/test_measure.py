@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from mvp import dqn
 from mvp.core.replay import Batch
 from mvp.lake import Lake
-from mvp.training.measure import greedy_return, values
+from mvp.training.measure import greedy_return, measure, values
 from tests.mvp.core.parts import same, snapshot
 from tests.mvp.test_dqn import finish, start
 
@@ -25,9 +24,9 @@ BATCH = Batch(
 def with_table():
     """Q(start, down) = 4, Q(frozen, right) = 2, and 1 elsewhere. The target is all ones."""
     state = start(tabular=True, discount=0.5)
-    table = state.agent.runs[0].networks["critic"][0].head.weight.data
+    table = state.runs[0].networks["critic"][0].head.weight.data
     table[DOWN, 0], table[RIGHT, 2] = 4, 2
-    return state, state.agent.runs[0]
+    return state, state.runs[0]
 
 
 @pytest.mark.parametrize(("on_map", "true", "wins"), [(0, 0.5 + 1 + 0, 1), (1, 0 + 0 + 0.5, 0)])
@@ -49,9 +48,9 @@ def test_values_on_paper(on_map, true, wins):
 def test_a_row_on_paper():
     state, run = with_table()
     for index in range(3):
-        state.agent.store(np.array([0]), [x[[index]].numpy() for x in BATCH])
-    state.agent.clock.episodes[:], state.agent.clock.steps[:] = 50, 3
-    dqn.measure(state, lambda run, batch: dqn.run_loss(state, run, batch))
+        state.store(np.array([0]), [x[[index]].numpy() for x in BATCH] + [[True]])
+    state.clock.episodes[:], state.clock.steps[:] = 50, 3
+    measure(state)
     ((row,),) = state.rows
     errors = np.array([4 - 0.5, 2 - 1, 1 - 0])
     assert row["critic_loss"] == pytest.approx((errors**2).mean())
@@ -94,5 +93,5 @@ def test_rows_come_during_priming_at_each_interval_and_at_the_end():
 def test_measuring_more_often_changes_neither_training_nor_the_rows():
     settings = {"dropout": 0.2, "epsilon": 0.2, "reset_every": 20, "sampler": "prioritised"}
     rarely, often = (finish(start(log_every=every, **settings)) for every in (25, 1))
-    same(snapshot(often.agent.runs[0]), snapshot(rarely.agent.runs[0]))
+    same(snapshot(often.runs[0]), snapshot(rarely.runs[0]))
     assert often.rows[0][24::25] == rarely.rows[0]

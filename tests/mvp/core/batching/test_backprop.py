@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mvp.core.batching.layers import Twin
+from mvp.core.batching.backprop import perceptron_for
 from mvp.core.batching.stack import Stack
 from mvp.core.nets import OFN, Ensemble, q_network
 from mvp.core.options import Options
@@ -25,7 +25,9 @@ def compare(stack, loss, **tolerance):
     x = torch.randn(3, 7, 50, dtype=stack.weights.dtype, requires_grad=True)
     stack.grads.normal_()  # what an earlier update left there must not count
     stack.backward(loss(stack, x))
-    (slope,) = torch.autograd.grad(loss(lambda x: stack.frozen(x, fixed=45), x).sum(), x)
+    (slope,) = torch.autograd.grad(
+        loss(lambda x: stack(x[..., :45].detach(), x[..., 45:]), x).sum(), x
+    )
     with torch.no_grad():
         unrecorded = loss(stack, x)
     for run in range(3):
@@ -75,7 +77,7 @@ def test_changing_weights_before_the_backward_pass_is_an_error():
 def test_only_networks_of_the_usual_form_go_by_hand():
     def by_hand(*layers):
         network = nn.Sequential(*layers)
-        return Twin(network, list(network.parameters()), torch.float32, None).perceptron is not None
+        return perceptron_for(None, network, [*network.parameters()], torch.float32) is not None
 
     one, two, relu = nn.Linear(4, 4), nn.Linear(4, 4), nn.ReLU()
     assert by_hand(one, relu, two)
@@ -84,3 +86,18 @@ def test_only_networks_of_the_usual_form_go_by_hand():
     assert not by_hand(one, relu, one)
     assert not by_hand(one, OFN(), relu, two)
     assert not by_hand(one, relu, nn.Linear(4, 4, bias=False))
+
+
+@pytest.mark.parametrize("activation", ["relu", "elu"])
+def test_a_gradient_penalty_gets_autograds_gradients(activation):
+    def penalty(network, x):
+        (slope,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
+        return slope.square().sum((-1, -2))
+
+    stack = make_stack(hidden=(40, 33), activation=activation)
+    x = torch.randn(3, 7, 50, dtype=torch.float64, requires_grad=True)
+    stack.backward(penalty(stack, x))
+    plain = deepcopy(stack[1])
+    own = x[1].detach().requires_grad_()
+    grads = torch.autograd.grad(penalty(plain, own), [*plain.parameters()], materialize_grads=True)
+    assert_close(list(stack.named(stack.grads[1]).values()), list(grads))

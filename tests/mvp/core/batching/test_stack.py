@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from mvp.core.learner import Learner
-from mvp.core.nets import OFN, Ensemble, q_network
+from mvp.core.nets import OFN, Ensemble, linear_layers, q_network
+from mvp.core.optim import Learner, Phase, sgd
 from mvp.core.options import Options
-from mvp.core.state import make_streams
+from mvp.core.seeding import make_streams
 from mvp.settings import InputError
 from tests.mvp.core import parts
 from tests.mvp.core.parts import changed, close, make_agent, practise, randn, same, snapshot, vector
@@ -41,7 +41,7 @@ def make_learner(seeds=(0, 1, 2), hidden_dtype=torch.float32, **settings):
         lambda: Ensemble(member() for _ in range(options.critics)),
         make_streams(seeds),
         lr=0.01,
-        with_target=True,
+        target=True,
         hidden_dtype=hidden_dtype,
     )
 
@@ -53,7 +53,7 @@ def test_outputs_and_gradients_equal_those_of_separate_modules(settings):
     expected = torch.stack([copy(rows) for copy, rows in zip(copies, x, strict=True)])
     close(stack(x), expected)
 
-    (slope,) = torch.autograd.grad(stack.frozen(x).square().sum(), x)
+    (slope,) = torch.autograd.grad(stack(x).square().sum(), x)
     stack.backward(stack(x).square().flatten(1).sum(1))
     expected.square().sum().backward()
     close(slope, x.grad)
@@ -88,7 +88,7 @@ def test_a_run_is_a_live_view_both_ways(settings):
     same(after[1, 1], before[1, 1])
     same(after[[0, 2]], before[[0, 2]])
 
-    learner.descend(after.flatten(1).sum(1), (0, 1, 2), "adam")
+    learner.step(after.flatten(1).sum(1), Phase((0, 1, 2)))
     close(view[0].head.bias, torch.tensor([6.99, 6.99]))  # Adam's first step is lr long
 
 
@@ -130,9 +130,9 @@ def test_an_idle_run_stays_unchanged_though_it_has_momentum(rule):
 def test_buffers_follow_their_own_run_and_reach_its_target():
     learner, x = make_learner(encoder=parts.with_buffers, critics=1), randn(3, 5, 3)
     plain = deepcopy(learner.network[1]).train()
-    with learner.network.learning((1,)):
-        close(learner.network(x)[1], plain(x[1]))
-    learner.update_target((1,), tau=0.1)
+    learner.network.learning = (1,)
+    close(learner(x)[1], plain(x[1]))
+    learner.update_target(0.1, Phase((1,)))
     for stack in (learner.network, learner.target):
         close(list(stack[1].buffers()), list(plain.buffers()))
         assert not stack[0][0].encoder[2].running_mean.any()
@@ -171,8 +171,8 @@ def test_a_bad_encoder_is_refused(encoder, cause):
 def test_dropout_is_on_only_while_that_run_learns(settings):
     stack, x = make_learner(**settings).network, randn(3, 5, 3)
     calm = stack(x)
-    with stack.learning((0, 2)):
-        first, second = stack(x), stack(x)
+    stack.learning = (0, 2)
+    first, second = (stack(x, training=True) for _ in range(2))
     same(first[1], calm[1])
     assert not torch.allclose(first[0], calm[0])
     assert not torch.allclose(first[0], second[0])
@@ -186,8 +186,8 @@ def test_each_run_and_critic_draws_its_own_masks_at_the_stated_rate():
 
     stack = Learner(lambda: Ensemble([member(), member()]), make_streams([0, 1]), lr=1).network
     x = torch.ones(2, 200, 1)
-    with stack.learning((0, 1)):
-        dropped = stack(x)
+    stack.learning = (0, 1)
+    dropped = stack(x, training=True)
     kept = dropped != 0
     close(dropped[kept], stack(x)[kept] / 0.8)
     masks = kept.reshape(4, -1).float()
@@ -214,8 +214,8 @@ def test_the_target_moves_by_tau_for_the_chosen_runs():
     learner = make_learner()
     learner.network.weights.fill_(10)
     learner.target.weights.fill_(2)
-    learner.update_target((0, 2), tau=0.25)
-    learner.update_target((0, 1, 2), tau=0.5)
+    learner.update_target(0.25, Phase((0, 2)))
+    learner.update_target(0.5, Phase((0, 1, 2)))
     assert [vector(learner.target[run]).unique().item() for run in range(3)] == [7, 6, 7]
 
 
@@ -241,3 +241,53 @@ def test_with_ofn_only_the_head_sets_the_scale_of_q():
     before, layer = stack(x).detach(), stack[0][0].encoder[2]
     parts.assign(layer, 1000 * layer.weight, 1000 * layer.bias)
     close(stack(x), before)
+
+
+class TwoOutputs(nn.Module):
+    """Convolutions, batch norm, two inputs and two outputs."""
+
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2), nn.Flatten())
+        self.head = nn.Linear(8 + 3, 1)
+
+    def forward(self, image, extra):
+        features = self.body(image)
+        return features, self.head(torch.cat([features, extra], dim=-1))
+
+
+def test_any_module_learns_in_a_stack_as_it_does_alone():
+    learner = Learner(TwoOutputs, make_streams([0, 1]), lr=0.1)
+    plain, inputs = deepcopy(learner.network[1]).train(), (randn(2, 5, 1, 3, 3), randn(2, 5, 3))
+    learner.network.learning = (0, 1)
+    features, q = learner(*inputs)
+    learner.step(q.square().mean((1, 2)), Phase((0, 1), sgd))
+    expected = plain(*(x[1] for x in inputs))
+    expected[1].square().mean().backward()
+    torch.optim.SGD(plain.parameters(), 0.1).step()
+    close((features[1], q[1]), expected)
+    close(learner.network[1].state_dict(), plain.state_dict())
+
+
+@pytest.mark.parametrize("shared", [nn.Linear(1, 1), nn.Sequential(nn.Linear(1, 1), nn.Mish())])
+def test_one_loss_steps_the_learners_that_it_names_and_no_other(shared):
+    streams, x = make_streams([0]), torch.full((1, 1, 1), 20.0)
+    encoder = Learner(lambda: deepcopy(shared), streams, lr=0.001)
+    critic, other = (Learner(partial(nn.Linear, 1, 1), streams, lr=0.01) for _ in range(2))
+    for learner, weight in [(encoder, 2.0), (critic, 3.0), (other, 5.0)]:
+        parts.assign(linear_layers(learner.network[0])[0], weight)
+    critic.step(other(critic(encoder(x))).flatten(), Phase((0,), sgd), encoder)  # 5 · 3 · 2 · 20
+    close(vector(encoder.network[0]), torch.tensor([2 - 0.001 * 300, -0.001 * 15]))
+    close(vector(critic.network[0]), torch.tensor([3 - 0.01 * 200, -0.01 * 5]))
+    assert vector(other.network[0]).tolist() == [5, 0]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_members_that_differ_or_share_a_layer_are_not_mistaken_for_alike(shared):
+    def make():
+        first = nn.Linear(3, 3)
+        second = nn.Sequential(first, nn.ReLU()) if shared else nn.Sequential(nn.Linear(3, 3))
+        return Ensemble([nn.Sequential(first, nn.ReLU()), second])
+
+    stack, x = Learner(make, make_streams([0, 1]), lr=1).network, randn(2, 5, 3)
+    close(stack(x)[1], stack[1](x[1]))

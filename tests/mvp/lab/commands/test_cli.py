@@ -75,6 +75,7 @@ def test_the_memory_limit_of_a_slurm_job_is_found(tmp_path):
     assert _memory_caps(tmp_path / "cgroup", tmp_path) == [4_000_000_000]
 
 
+@pytest.mark.pictures
 def test_a_label_stays_text_in_a_figure(tmp_path):
     figure, axes = plots.panels(1, title=r"$\nonsense$")
     axes[0].plot([0, 1], label=plots.literal(r"_mine $\nonsense$"))

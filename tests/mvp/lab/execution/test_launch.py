@@ -202,7 +202,7 @@ def is_gone(process):
 def script(tmp_path):
     """The running script and its two workers, which are still importing."""
     (tmp_path / "script.py").write_text(SCRIPT)
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[4])}
     process = psutil.Popen(
         [sys.executable, "script.py"], cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True
     )

@@ -79,7 +79,7 @@ def test_a_lock_lasts_as_long_as_its_process(tmp_path):
         "import pathlib, sys; from mvp.lab.storage.files import claim\n"
         "with claim(pathlib.Path(sys.argv[1]), 'mine', []): print('held', flush=True); input()"
     )
-    command, root = [sys.executable, "-c", code, tmp_path], Path(__file__).parents[2]
+    command, root = [sys.executable, "-c", code, tmp_path], Path(__file__).parents[4]
     with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as one:
         assert one.stdout.readline().strip() == b"held"
         with pytest.raises(InputError, match="another process"), claim(tmp_path, "mine", []):

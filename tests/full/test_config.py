@@ -1,0 +1,50 @@
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from full.config import PRESETS, Config, method_label, preset
+from full.runner import learning_code
+from mvp.lab.grid import grid
+from mvp.settings import InputError
+
+
+def test_an_algorithm_has_its_own_settings_and_defaults():
+    sac, td3 = Config(), Config(algorithm="td3", policy_delay=3)
+    assert isinstance(td3, Config) and (td3.policy_delay, td3.ofn, sac.ofn) == (3, False, True)
+    assert not hasattr(td3, "temperature_lr") and not hasattr(sac, "policy_delay")
+    assert pickle.loads(pickle.dumps(td3)) == td3 != Config(algorithm="td3")
+
+
+def test_another_algorithms_setting_is_refused_by_name():
+    with pytest.raises(InputError, match="--policy-delay is a setting of td3, and not of sac"):
+        Config(policy_delay=3)
+    with pytest.raises(InputError, match="--init-gain is a setting of sac, and not of td3"):
+        replace(Config(algorithm="td3"), init_gain=1)
+    with pytest.raises(InputError, match="the nearest are td3"):
+        Config(algorithm="TD3")
+
+
+def test_replacing_the_algorithm_keeps_every_setting_that_both_have():
+    sac = replace(PRESETS["priming"], cloning=2)
+    td3 = replace(sac, algorithm="td3", target_noise=0.3)
+    assert (td3.task, td3.cloning, td3.ofn, td3.target_noise) == ("finger-spin", 2, True, 0.3)
+    assert [c.algorithm for c in grid(sac, algorithm=["sac", "td3"])] == ["sac", "td3"]
+
+
+def test_labels_name_the_algorithm():
+    quick = preset("quick", "td3")
+    assert method_label(quick, quick) == "td3 ratio=1"
+    own = replace(quick, ofn=True, policy_delay=1, n_step=3)
+    assert method_label(own, quick) == "td3+ofn ratio=1 n-step=3 policy-delay=1"
+
+
+def test_a_run_is_keyed_by_its_own_algorithms_code(monkeypatch):
+    def source(content):
+        return "edited" if b"Twin delayed" in content else "same"
+
+    monkeypatch.setattr("mvp.lab.storage.fingerprint._source", lambda content: "same")
+    before = learning_code(Config()), learning_code(Config(algorithm="td3"))
+    monkeypatch.setattr("mvp.lab.storage.fingerprint._source", source)
+    assert learning_code(Config()) == before[0]
+    assert learning_code(Config(algorithm="td3")) != before[1]
