@@ -27,6 +27,8 @@ PRIMED = [*PRIMED_SAC, "priming/ofn"]
 RECOVERED = 400  # a little under what unprimed SAC earns in 50,000 updates: see docs/methods.md
 DOG = ["dog-stand/sac", "dog-stand/ofn"]
 QUADRUPED = ["quadruped-run/sac", *(f"quadruped-run/ofn-{seed}" for seed in range(3))]
+TD3, PRIMED_TD3 = "td3 ratio=1", "td3 ratio=1 prime-updates=8000"
+PRIMED_TD3_OFN = "td3+ofn ratio=1 prime-updates=8000"
 
 
 def at_end(name: str, method: str, table: str = "eval") -> pd.DataFrame:
@@ -35,9 +37,9 @@ def at_end(name: str, method: str, table: str = "eval") -> pd.DataFrame:
     return rows[rows["method"] == method].groupby("seed").tail(1).set_index("seed").sort_index()
 
 
-def after_priming(method: str) -> pd.DataFrame:
+def after_priming(method: str, name: str = "priming") -> pd.DataFrame:
     """Each seed's last row before it has new data."""
-    rows = recorded("priming").train.query("method == @method")
+    rows = recorded(name).train.query("method == @method and updates > 0")
     rows = rows[rows["env_step"] == rows["env_step"].min()]
     return rows.groupby("seed").tail(1).set_index("seed").sort_index()
 
@@ -59,8 +61,10 @@ def higher_return(name: str, first: str, second: str) -> Found:
     )
 
 
-def larger_without_ofn(column: str) -> Found:
-    plain, ofn = (after_priming(method)[column].abs() for method in ("sac", "ofn"))
+def larger_without_ofn(
+    column: str, name: str = "priming", methods: tuple[str, str] = ("sac", "ofn")
+) -> Found:
+    plain, ofn = (after_priming(method, name)[column].abs() for method in methods)
     times = ratio(plain, ofn)
     return Found(f"Plain {each(plain)}. OFN {each(ofn)}. Ratio {show(times)}", above(times, 1))
 
@@ -102,9 +106,9 @@ def on_the_lake(*variants: str) -> Found:
     return Found(f"Only on the lake, median Q of {q.size().min()} seeds: {medians}", UNTESTED)
 
 
-def plain_sac_diverges(name: str) -> Found:
-    flagged = len(diverged(name, "sac"))
-    highest = recorded(name).train.query("method == 'sac'").groupby("seed")["q_mean"].max()
+def diverges(name: str, method: str = "sac") -> Found:
+    flagged = len(diverged(name, method))
+    highest = recorded(name).train.query("method == @method").groupby("seed")["q_mean"].max()
     figure = f"The diagnosis flags {flagged} of {len(highest)} seeds. Highest Q: {each(highest)}"
     # That it can happen needs one case; a few short runs without one do not refute it.
     return Found(figure, HOLDS if flagged else UNTESTED)
@@ -116,7 +120,7 @@ CLAIMS = [
         "In priming, Q diverges even on the buffer's own actions",
         PRIMING,
         PRIMED_SAC,
-        partial(plain_sac_diverges, "priming"),
+        partial(diverges, "priming"),
     ),
     Claim("Longer priming gives a lower return", PRIMING),
     Claim(
@@ -171,7 +175,7 @@ CLAIMS = [
         "At a high ratio Q diverges without priming (here: quadruped-run at ratio 8)",
         "full.sweep divergence",
         QUADRUPED[:1],
-        partial(plain_sac_diverges, "quadruped-run"),
+        partial(diverges, "quadruped-run"),
     ),
     Claim(
         "At a high ratio OFN beats plain SAC (here: the same)",
@@ -196,7 +200,20 @@ CLAIMS = [
         "There, SAC's Q diverges",
         "full.sweep dog",
         DOG[:1],
-        partial(plain_sac_diverges, "dog-stand"),
+        partial(diverges, "dog-stand"),
     ),
     Claim("OFN at ratio 8 with resets matches TD-MPC2 on the dog", "full.sweep dog"),
+    *(
+        Claim(f"The findings extend to TD3 (here: {words})", "full.sweep td3", ["td3"], measure)
+        for words, measure in {
+            "Q diverges in priming": partial(diverges, "td3", PRIMED_TD3),
+            "OFN keeps Q smaller": partial(
+                larger_without_ofn, "q_mean", "td3", (PRIMED_TD3, PRIMED_TD3_OFN)
+            ),
+            "priming lowers the return": partial(higher_return, "td3", TD3, PRIMED_TD3),
+            "after priming, OFN earns more": partial(
+                higher_return, "td3", PRIMED_TD3_OFN, PRIMED_TD3
+            ),
+        }.items()
+    ),
 ]

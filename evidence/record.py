@@ -60,17 +60,23 @@ def export(commit: str, folder: Path) -> Path:
 
 def keep(name: str, out: Path, commit: str) -> None:
     folder = home(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(out / "config.json", folder / "config.json")
     # A grid's diagnostics and curves would take many megabytes, so it keeps its scores alone.
-    for table in ("scores",) if name in GRIDS else ("scores", "eval", "train"):
-        if (out / f"{table}.csv").exists():
-            rows = pd.read_csv(out / f"{table}.csv", dtype={"hidden": str})
-            write_csv(folder / f"{table}.csv", rows, DIGITS)
+    tables = ("scores",) if name in GRIDS else ("scores", "eval", "train")
+    for record in out.rglob("config.json"):  # a sweep has one for each of its jobs too
+        _copy_tables(record.parent, folder / record.parent.relative_to(out), tables)
     if name == "lake-controls":
         write_csv(folder / "curves.csv", lake_curves(out), DIGITS)
     about = {"command": f"python -m {COMMANDS[name]}", "commit": commit}
     write_json(folder / "recording.json", about)
+
+
+def _copy_tables(source: Path, folder: Path, tables: tuple[str, ...]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source / "config.json", folder / "config.json")
+    for table in tables:
+        if (source / f"{table}.csv").exists():
+            rows = pd.read_csv(source / f"{table}.csv", dtype={"hidden": str})
+            write_csv(folder / f"{table}.csv", rows, DIGITS)
 
 
 def lake_curves(out: Path) -> pd.DataFrame:

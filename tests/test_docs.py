@@ -17,6 +17,7 @@ import full.watch
 import mvp.config
 import mvp.report
 import mvp.watch
+from full.loading import NAMES
 from full.jobs.running import Running
 from full.sweeps.sbatch import Slurm
 from mvp import prime, sampling, sweep
@@ -35,11 +36,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-def test_the_page_shows_the_example_file():
-    assert blocks("extending.md", "python")[0] == (ROOT / "examples/ideas.py").read_text()
-
-
-@pytest.mark.parametrize("line", blocks("extending.md", "sh")[0].splitlines(), ids=BRIEF)
+@pytest.mark.parametrize("line", blocks("extending.md", "sh")[1].splitlines(), ids=BRIEF)
 def test_the_example_plugs_into_each_tier(line, tmp_path, monkeypatch):
     _, _, command, *flags = shlex.split(line)
     monkeypatch.chdir(ROOT)
@@ -52,7 +49,7 @@ def test_the_example_plugs_into_each_tier(line, tmp_path, monkeypatch):
 
 
 def test_the_example_script_runs_without_a_guard(tmp_path, monkeypatch):
-    (tmp_path / "script.py").write_text(blocks("extending.md", "python")[1])
+    (tmp_path / "script.py").write_text(blocks("extending.md", "python")[0])
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("runs/jitter/store/*/seed-*.json"))) == 3
@@ -66,7 +63,8 @@ def undocumented(groups, text):
 
 def test_every_flag_is_documented():
     commands = [module.Command for module in (sweep, sampling, prime, full.train, full.sweep)]
-    groups = [mvp.config.Config, full.config.Config, Replaying, Running, *commands]
+    algorithms = [full.config.Config(algorithm=name) for name in NAMES]
+    groups = [mvp.config.Config, *algorithms, Replaying, Running, *commands]
     assert not undocumented(groups, "".join(PAGES.values()))
 
 
@@ -95,3 +93,11 @@ def test_every_link_leads_to_a_file():
         prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
         for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_every_link_to_a_section_finds_its_heading():
+    for name, page in PAGES.items():
+        for file, section in re.findall(r"\]\(([\w-]+\.md)?#([^)]+)\)", page):
+            headings = re.findall(r"^#+ (.*)", PAGES[file or name], re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            assert section in anchors, (name, file, section)

@@ -29,7 +29,8 @@ def test_an_edited_table_is_noticed():
 def test_every_recording_is_planned_and_all_are_under_five_megabytes():
     shelves = [ROOT / tier / "recorded" for tier in ("mvp", "full")]
     folders = {path.parent for shelf in shelves for path in shelf.rglob("config.json")}
-    assert folders == set(map(home, COMMANDS))
+    homes = set(map(home, COMMANDS))
+    assert homes == {folder for folder in folders if homes.isdisjoint(folder.parents)}
     files = [file for package in ROOT.glob("*/recorded") for file in package.rglob("*.*")]
     assert sum(file.stat().st_size for file in files) < 5e6
 
