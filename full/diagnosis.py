@@ -64,6 +64,8 @@ def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -
     ):
         for places in rows.groupby("seed").indices.values():
             alpha[places] = _remembered_temperature(rows.iloc[places], settings)
+    if _reports(rows, "reward_scale"):  # α is then in the units of the scaled reward
+        alpha = alpha * rows["reward_scale"].to_numpy()
     decision = settings["action_repeat"] * reward + alpha * size * math.log(2)
     return pd.Series(decision / (1 - discount), rows.index)
 

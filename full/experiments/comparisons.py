@@ -30,6 +30,17 @@ def return_and_q(results: Results) -> Figures:
     return {"curves": _side_by_side(View.of(results), ("return", "q_mean"))}
 
 
+def ladder(results: Results) -> Figures:
+    """A step of one size turns long weights less, so the rate that counts is lr / ‖w‖."""
+    rows = results.tables["train"]
+    constant = rows["arm"].map(lambda arm: results.arms[arm].config.lr)
+    rate = rows.get("learning_rate", constant).fillna(constant)
+    length = rows.filter(like="critic_weight_norm_").pow(2).sum(axis=1, min_count=1) ** 0.5
+    tables = results.tables | {"train": rows.assign(effective_lr=rate / length)}
+    view = View.of(results._replace(tables=tables))
+    return {"curves": _side_by_side(view, ("return", "q_error", "effective_lr"))}
+
+
 def by_activation(results: Results, columns: Sequence[str] = ("return", "q_mean")) -> Figures:
     views = View.of(results).by("activation")
     return {f"curves-{name}": _side_by_side(view, columns) for name, view in views.items()}

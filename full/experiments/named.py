@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from full.experiments.protocols import BENCHMARK, DOGS, PRIMACY, PRIMING, Protocol, by_size
+from full.config import Config
+from full.experiments.protocols import BENCHMARK, DOGS, LADDER, PRIMACY, PRIMING, Protocol, by_size
 from mvp.lab.commands.experiment import Arm, Experiment
 
 Changes = Mapping[str, Any]
@@ -171,6 +172,26 @@ def td3(size: str) -> list[Arm]:
     return cross(protocol, methods)
 
 
+def ladder(size: str) -> list[Arm]:
+    """From SAC to XQC, one change at a time."""
+    sac = LADDER[size].config
+    tiny = {"hidden": sac.hidden} if size == "tiny" else {}
+    own = Config(algorithm="xqc", **tiny)
+    parts = {
+        "+ batch norm": "batch_norm",
+        "+ weight projection": "weight_projection",
+        "+ scaled rewards": "reward_scaling",
+        "+ categorical critic (XQC)": "categorical",
+    }
+    rung = {"algorithm": "xqc", "hidden": own.hidden, "replay_ratio": own.replay_ratio}
+    rung |= {"initial_temperature": vars(own)["initial_temperature"]}
+    rung |= dict.fromkeys(parts.values(), False)
+    methods: dict[str, Changes] = {"SAC": {}, "OFN": OFN, "SAC with XQC's sizes and rates": rung}
+    for label, part in parts.items():
+        methods[label] = rung = rung | {part: True}
+    return cross(LADDER[size], methods)
+
+
 def priming_optimisers(size: str) -> list[Arm]:
     methods = {
         "SAC primed by Adam": {},
@@ -269,6 +290,12 @@ EXPERIMENTS = {
         priming_rank,
         THREE,
         DRAW + "rank_by_seed",
+    ),
+    "ladder": Experiment(
+        "Ours: which change helps the dog? SAC, OFN, then XQC's parts one at a time",
+        ladder,
+        by_size(3, 1, 2),
+        DRAW + "ladder",
     ),
     "td3": Experiment(
         "Paper, section 2, with no figure: priming and OFN in TD3",

@@ -20,6 +20,8 @@ from mvp.lab.reports import plots
 AXES = {
     "return": "evaluation return",
     "q_mean": "mean Q on the buffer",
+    "q_error": "Q − return obtained",
+    "effective_lr": "critic's learning rate ÷ length of its weights",
     "critic_loss": "critic loss",
     "first_moment": "Adam's first moment, mean |m|",
     "second_moment": "Adam's second moment, mean v",
@@ -179,9 +181,9 @@ def _published(panel: Axes, view: View, task: str) -> None:
 
 def _finish(panel: Axes, view: View, column: str) -> None:
     x = _x_column(view, column)
-    if column in ("critic_loss", "first_moment", "second_moment"):
+    if column in ("critic_loss", "first_moment", "second_moment", "effective_lr"):
         plots.log_scale(panel)
-    elif column == "q_mean" and view.rows("train")[column].abs().max() > DIVERGING:
+    elif column in ("q_mean", "q_error") and view.rows("train")[column].abs().max() > DIVERGING:
         plots.log_scale(panel, linear_below=1)
     _mark_priming(panel, view, x)
     panel.set(xlabel=UPDATES if x == "updates" else STEPS, ylabel=AXES[column])

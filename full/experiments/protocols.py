@@ -79,3 +79,10 @@ DOGS = by_size(
     Protocol(_reduced(_DOG, 30_000, warmup_steps=2000), DOG[:1], {"reset_every_updates": 32_000}),
     Protocol(_tiny(_DOG), DOG[:1], {"reset_every_updates": 18}),
 )
+
+# XQC has been published to reach 940 on dog-stand at 200,000 steps, and 611 at 100,000.
+LADDER = by_size(
+    Protocol(replace(_DOG, steps=200_000), DOG[:1], {}),
+    Protocol(replace(_DOG, steps=100_000, eval_episodes=3), DOG[:1], {}),
+    Protocol(_tiny(_DOG), ("cartpole-balance",), {}),
+)

@@ -61,7 +61,7 @@ def redo(run: Run, threshold: float = 0.025, scope: str = "all", samples: int = 
         layers = hidden_activity(network, run.inputs(name, batch))
         # Last layer first, so that new incoming weights never undo the zeros of the layer before.
         for before, after, activity in reversed(layers):
-            if not (before.weight.requires_grad and after.weight.requires_grad):
+            if not all(weights.requires_grad for weights in [*before.parameters(), after.weight]):
                 continue  # frozen weights could not learn to use the unit again
             dormant = dormant_units(activity, threshold)
             for parameter in before.parameters():

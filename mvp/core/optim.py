@@ -111,11 +111,20 @@ class Learner:
         """Of a `Scalar`, as (runs,)."""
         return self.network.value
 
-    def step(self, loss: Tensor, phase: Phase, *others: "Learner") -> None:
-        """One optimiser step on `loss`, (runs,). The `others` take a step on it too."""
+    def step(
+        self, loss: Tensor, phase: Phase, *others: "Learner", lr_share: Tensor | None = None
+    ) -> None:
+        """One optimiser step on `loss`, (runs,). The `others` take a step on it too.
+
+        `lr_share`, (runs,), multiplies each run's learning rate, for a schedule.
+        """
         self.network.backward(loss, *(other.network for other in others))
         for learner in (self, *others):
+            weights = learner.network.weights
+            before = weights if lr_share is None else weights.clone()
             learner.optimiser.step(phase.runs, phase.rule)
+            if lr_share is not None:  # a step is proportional to the rate, so take back the rest
+                weights.lerp_(before, 1 - lr_share.unsqueeze(-1))
 
     def update_target(self, tau: float, phase: Phase) -> None:
         """target ← target + τ (network − target). With τ = 1 that is a copy."""

@@ -17,7 +17,9 @@ def test_an_algorithm_has_its_own_settings_and_defaults():
 
 
 def test_another_algorithms_setting_is_refused_by_name():
-    with pytest.raises(InputError, match="--policy-delay is a setting of td3, and not of sac"):
+    with pytest.raises(
+        InputError, match="--policy-delay is a setting of td3 and xqc, and not of sac"
+    ):
         Config(policy_delay=3)
     with pytest.raises(InputError, match="--init-gain is a setting of sac, and not of td3"):
         replace(Config(algorithm="td3"), init_gain=1)

@@ -38,6 +38,7 @@ LOW_ALPHA = {"initial_temperature": 0.003}
 CASES = {
     "sac": LOW_ALPHA,
     "td3": {},
+    "xqc": LOW_ALPHA | {"policy_delay": 1, "replay_ratio": 8},  # its logits grow slowly
     "sac, every part": LOW_ALPHA | {"ofn": False, "n_step": 2, "normalise_observations": True},
     "redq": LOW_ALPHA | {"algorithm": tiny.ROOT / "examples/redq.py", "policy_delay": 2},
     "simba": LOW_ALPHA | {"algorithm": tiny.ROOT / "examples/simba.py", "actor_width": 16},

@@ -58,6 +58,13 @@ EXPECTED = {
         {"curves": 2},
     ),
     "priming-rank": (["SAC"], {"seeds": 3}),
+    "ladder": (
+        [
+            *("SAC", "OFN", "SAC with XQC's sizes and rates", "+ batch norm"),
+            *("+ weight projection", "+ scaled rewards", "+ categorical critic (XQC)"),
+        ],
+        {"curves": 3},
+    ),
     "td3": (["TD3", "TD3 primed", "TD3 + OFN primed"], {"curves": 2}),
 }
 # A word is in an arm's label if, and only if, the setting is on.

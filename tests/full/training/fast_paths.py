@@ -2,7 +2,7 @@
 
 import torch
 
-from full.config import Config
+from full.config import Config, names_in
 from full.training import loop
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
@@ -28,7 +28,9 @@ EVENTFUL = {
 
 
 def start(device="cpu", workers=0, **changes):
-    return make_state(Config(**EVENTFUL | changes), [3, 4], device, workers)
+    known = names_in(Config(algorithm=changes.get("algorithm", "sac")))
+    shared = {name: value for name, value in EVENTFUL.items() if name in known}
+    return make_state(Config(**shared | changes), [3, 4], device, workers)
 
 
 def finish(state, fast=None):

@@ -37,6 +37,7 @@ def assert_equal(actual, expected):
         {"sampler": "recency", "optimiser": "rmsprop", "precision": "bf16"},
         {"n_step": 3, "normalise_observations": True},
         {"algorithm": "td3", "policy_delay": 3},
+        {"algorithm": "xqc", "lr_decay_updates": 100},
         {"algorithm": EXAMPLES / "redq.py", "critics": 3},
         {"algorithm": EXAMPLES / "simba.py", "actor_width": 4, "head": "categorical"},
         {"encoder": parts.with_everything},
@@ -90,6 +91,7 @@ def compare_compiled(backend, capsys, **changes):
             marks=pytest.mark.slow,
         ),
         pytest.param({"algorithm": "td3"}, marks=pytest.mark.slow),
+        pytest.param({"algorithm": "xqc"}, marks=pytest.mark.slow),
         pytest.param({"encoder": parts.with_everything}, marks=pytest.mark.slow),
     ],
 )

@@ -39,6 +39,7 @@ def no_fallback(capsys):
         {"precision": "float32"},
         {"precision": "bf16"},
         {"algorithm": "td3", "n_step": 3, "normalise_observations": True},
+        {"algorithm": "xqc"},
         {"encoder": parts.with_buffers},
     ],
 )
