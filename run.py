@@ -22,6 +22,7 @@ VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(SCRIPTS / "python")
 CPU_TORCH = "https://download.pytorch.org/whl/cpu"
+CUDA_TORCH = "https://download.pytorch.org/whl/cu126"
 CHECKS = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]
 
 
@@ -45,6 +46,9 @@ def install(extra: str) -> None:
     if sys.platform == "linux" and not shutil.which("nvidia-smi") and not own_source:
         # PyPI's torch for Linux brings gigabytes of CUDA, which only a GPU can use.
         pip("--no-deps", "--retries", "1", "--extra-index-url", CPU_TORCH, "torch")
+    if sys.platform == "win32" and shutil.which("nvidia-smi") and not own_source:
+        # PyPI's torch for Windows has no CUDA.
+        pip("--no-deps", "--retries", "1", "--extra-index-url", CUDA_TORCH, "torch")
     pip("-e", "." if extra == "base" else f".[{extra}]")
     if extra == "physics":
         # Alone, because it asks for labmaze, which the suite never imports and new Pythons lack.
@@ -61,8 +65,8 @@ def call(command: list[str], cwd: Path | None = None) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("error: Primacy Lab needs Python 3.11 or later.")
+    if sys.version_info < (3, 11, 0, "final"):
+        sys.exit("error: Primacy Lab needs Python 3.11 or later, and not a release candidate.")
     target, *rest = arguments or ["--help"]
     if target in ("test", "check"):
         install("physics")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from evidence import paper, post
+from evidence import judging, paper, post
 from evidence.claims import UNTESTED, Claim, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.stored import SHELF
@@ -29,14 +29,21 @@ def control_runs() -> Iterator[Row]:
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
             steps, returns = number(last["env_step"].min()), last["return"]
-            yield f"`{name}`", method, steps, each(returns), show(mean(returns)), each(q)
+            yield (
+                f"`{name}`",
+                method,
+                steps,
+                each(returns),
+                show(mean(returns).within((0, 1000))),
+                each(q),
+            )
 
 
 def lake_controls() -> Iterator[Row]:
     yield "At ratio 16", "Score", "Seeds"
     if is_recorded("lake-controls"):
         for method, runs in recorded("lake-controls").scores.groupby("method", sort=False):
-            yield str(method), show(mean(runs["score"]), 3), str(len(runs))
+            yield str(method), show(mean(runs["score"]).within((0, 1)), 3), str(len(runs))
 
 
 def recordings() -> Iterator[Row]:
@@ -53,6 +60,7 @@ TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "paper": partial(claims, paper.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
+    "diagnosis": judging.table,
     "recordings": recordings,
 }
 

@@ -16,7 +16,7 @@ def lake() -> Figure:
     for index, (method, label) in enumerate([(post.PLAIN, "no resets"), (post.RESETS, "resets")]):
         own = rows[rows["method"] == method]
         label += f" (mean of {own['seed'].nunique()} seeds, 95% interval)"
-        plots.mean_curve(success, own, "crossing", "reward", label, index)
+        plots.mean_curve(success, own, "crossing", "reward", label, index, (0, 1))
         plots.mean_curve(values, own, "crossing", "lead", label, index)
     success.set(xlabel="Crossing", ylabel="Share of crossings that succeed")
     values.set(xlabel="Crossing", ylabel="First move: Q(right) − Q(down)")

@@ -41,9 +41,11 @@ class Config(Options):
         choices=("auto", "float32", "tf32", "bf16"),
         last=True,
     )
-    eval_every: int = setting(10_000, "Simulator steps between evaluations.", least=1)
-    eval_episodes: int = setting(10, "Episodes per evaluation.", least=1, most=10_000)
-    log_every: int = setting(5_000, "Simulator steps between rows of train.csv.", least=1)
+    eval_every: int = setting(10_000, "Simulator steps between evaluations.", least=1, last=True)
+    eval_episodes: int = setting(10, "Episodes per evaluation.", least=1, most=10_000, last=True)
+    log_every: int = setting(
+        5_000, "Simulator steps between rows of train.csv.", least=1, last=True
+    )
 
     def __new__(cls, **settings: Any) -> "Config":
         require(

@@ -9,10 +9,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from full.envs.tasks import TASKS
+from full.envs.foreign import make_foreign
+from full.envs.tasks import EPISODE_STEPS, TASKS
 from mvp.settings import InputError, require
-
-EPISODE_STEPS = 1000  # of every suite task but lqr, which has no limit and is given this one
 
 
 class SimulatorFault(Exception):
@@ -67,14 +66,7 @@ def make_env(task: str, episode_steps: int = 0) -> gym.Env[Any, Any]:
     """A suite task or a Gymnasium id, under a time limit, which is a truncation."""
     if task in TASKS:
         return gym.wrappers.TimeLimit(ControlTask(task), episode_steps or EPISODE_STEPS)
-    try:
-        env = gym.make(task, max_episode_steps=episode_steps or None)
-    except (gym.error.Error, ImportError, ValueError) as error:
-        raise InputError(f"--task {task}: {error}") from error
-    for name, space in [("observations", env.observation_space), ("actions", env.action_space)]:
-        require(isinstance(space, gym.spaces.Box), f"--task {task} has {space} {name}, not a Box")
-    limited = env.spec is not None and env.spec.max_episode_steps
-    return env if limited else gym.wrappers.TimeLimit(env, EPISODE_STEPS)
+    return make_foreign(task, episode_steps)
 
 
 def _flatten(observation: dict[str, Any]) -> np.ndarray:

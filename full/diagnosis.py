@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from full.control import EPISODE_STEPS
-from full.envs.tasks import action_size
-from mvp.lab.diagnosis import Finding, diagnose
+from full.envs.tasks import EPISODE_STEPS, action_size
+from mvp.lab.diagnosis import Finding, advice, diagnose
 
 Settings = Mapping[str, Any]
 # Q may look ahead to a better policy than any measured yet, but not without limit.
@@ -26,9 +25,17 @@ def findings(rows: pd.DataFrame, settings: Settings) -> list[Finding]:
     size = action_size(settings["task"])
     target = settings["target_entropy"] * size if size and "target_entropy" in settings else None
     return [
-        found._replace(advice=_cure(settings)) if found.kind == "diverged" else found
-        for found in diagnose(rows, earned_bound(rows, settings), target)
+        found._replace(advice=advice(found.kind, _cure(settings)))
+        if found.kind == "diverged"
+        else found
+        for found in diagnose(rows, earned_bound(rows, settings), target, rewards_bound(settings))
     ]
+
+
+def rewards_bound(settings: Settings) -> float:
+    """The most that rewards alone can add up to, or NaN where that is not known."""
+    known = action_size(settings["task"]) and settings["discount"] < 1
+    return settings["action_repeat"] / (1 - settings["discount"]) if known else math.nan
 
 
 def q_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mvp.lab.commands.plugins import Plugin, find_neighbours, load_file, run_source
 from mvp.lab.grid import suggest
+from mvp.plugins import Plugin, find_neighbours, load_file, run_source
 from mvp.settings import InputError, require
 
 FOLDER = Path(__file__).parent / "algorithms"
@@ -65,7 +65,7 @@ def _settings(algorithm: Algorithm, source: bytes | None) -> Any:
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path.name} failed to load: {type(error).__name__}: {error}") from error
     part = ast.Module(_needed_for("Settings", file.body), [])
-    found = getattr(run_source(part, path, "settings"), "Settings", None)
+    found: Any = getattr(run_source(part, path, "settings"), "Settings", None)
     require(isinstance(found, type), f"{path.name} defines no class Settings")
     # A subclass, since several files may import one Settings.
     return type("Config", (found,), {"ALGORITHM": algorithm, "__module__": "full.config"})

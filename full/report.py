@@ -24,6 +24,9 @@ class Command(Reporting):
     at: int | None = setting(
         None, "Score at this simulator step; by default the latest that the most runs share."
     )
+    columns: tuple[str, ...] = setting(
+        (), "For other people's files: ROLE=NAME, where ROLE is method, task, seed, step or return."
+    )
     tasks: tuple[str, ...] = setting(
         (), "Task names, or dmc15, dog, humanoid; by default those of your own runs, or else all."
     )
@@ -44,13 +47,13 @@ def main(argv: cli.Argv) -> None:
     from mvp.lab.reports import page
     from mvp.stored import is_lake
 
-    results = where(stored.load(*command.paths), command.where)
+    results = where(stored.load(*command.paths, columns=command.columns), command.where)
     if is_lake(results):
         unused = command.at is None and not command.tasks
         require(unused, "--at and --tasks are for control tasks, and these are lake results")
-        page.write(lake.study(results), command.out)
+        page.write(lake.study(results, command.intervals), command.out)
     else:
-        page.write(study(results, command.at, command.tasks), command.out)
+        page.write(study(results, command.at, command.tasks, command.intervals), command.out)
 
 
 if __name__ == "__main__":

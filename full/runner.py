@@ -11,7 +11,7 @@ import torch
 
 from full.config import Config, method_label
 from full.jobs.checkpoints import Checkpoints
-from full.jobs.checks import require_terrain, warnings_for
+from full.jobs.checks import require_terrain, warn_of_memory, warn_of_slips
 from full.jobs.drive import drive
 from full.jobs.monitor import Monitor
 from full.jobs.resources import (
@@ -26,6 +26,7 @@ from full.jobs.resources import (
 from full.jobs.running import CHECKPOINT_EVERY, require_tensorboard
 from full.loading import agent_class
 from full.reports.figures import training_figure
+from full.reports.tables import read_table
 from full.training import accelerate, loop
 from full.training.state import State, make_state
 from mvp.lab.commands.console import say, warn
@@ -33,13 +34,12 @@ from mvp.lab.commands.naming import describe
 from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import environment, using_threads
 from mvp.lab.reports import plots
-from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.lab.storage.files import claim, read_json, refuse_changes, write_json
 from mvp.lab.storage.fingerprint import code_hash, own_code_hash
 from mvp.settings import InputError, require
 
 COMMAND = "full.train"
 RESULTS = ("eval.csv", "train.csv", "training.png")
-COUNTERS = dict.fromkeys(("seed", "env_step", "updates", "diverged"), "int64")
 LEARNING_CODE = ("mvp.core", "full.agent", "full.control", "full.envs", "full.training")
 
 
@@ -71,6 +71,7 @@ class Job:
             require_tensorboard()
         if not self.has_started():  # so that a refusal leaves no run behind
             require_terrain(config.task)
+            warn_of_memory(config.task)
         with (
             claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]) as stored,
             using_threads(self.threads),
@@ -82,12 +83,12 @@ class Job:
                 say(f"{self.folder} is complete.{other}")
                 for name in ("eval", "train") if self.tensorboard else ():
                     if (self.folder / f"{name}.csv").exists():
-                        monitor(name, self.table(name))
+                        monitor.copy_to_board(name, self.table(name))
                 return
             require_fit(config, len(self.seeds), device)
             config = replace(config, precision=self._precision(device))
             record = self._record(stored, code, environment(device_name(device), config.precision))
-            with closing(self._state(config, device)) as state, matmul_precision(config):
+            with closing(self._state(config, device)) as state, matmul_precision(config, device):
                 if not stored:
                     write_json(self.folder / "config.json", record)
 
@@ -103,11 +104,16 @@ class Job:
     def table(self, name: str) -> pd.DataFrame:
         """The rows of eval.csv or train.csv so far."""
         path = self.folder / f"{name}.csv"
+        advice = "Delete it, and the same command writes it again from the checkpoint"
         try:
-            return pd.read_csv(path).astype(COUNTERS)
-        except (KeyError, ValueError) as error:
-            advice = "delete it, and the same command writes it again from the checkpoint"
-            raise InputError(f"{path} has been changed; {advice}") from error
+            rows = read_table(path, self.seeds)
+        except InputError as error:
+            raise InputError(f"{path} has been changed ({error}). {advice}") from error
+        if name == "eval":
+            ends = rows.groupby("seed")["env_step"].max().reindex(self.seeds, fill_value=0)
+            completed = read_json(self.folder / "config.json")["completed_steps"]
+            require(ends.min() >= completed, f"{path} has lost a seed's last row. {advice}")
+        return rows
 
     def draw(self) -> None:
         if (self.folder / "train.csv").exists():
@@ -140,9 +146,11 @@ class Job:
                 f"{folder} was completed by code of yours that has changed since; change --out",
             )
             return True
+        has_rows = any((folder / f"{name}.csv").exists() for name in ("eval", "train"))
         require(
-            not completed or Checkpoints(folder / "checkpoint").exist(),
-            f"{folder} has no checkpoint left to continue from; change --out",
+            Checkpoints(folder / "checkpoint").exist() or not (completed or has_rows),
+            f"{folder} has no checkpoint left to continue from. Change --out; or to start again, "
+            "delete the folder",
         )
         if code != stored["code"][-1]:
             warn(f"the learning code has changed since {folder} was saved; resuming all the same")
@@ -199,9 +207,8 @@ def train(
     require(all(s == int(s) >= 0 for s in seeds), "seeds must be whole numbers, from 0 up")
     require(checkpoint_every >= 1, f"--checkpoint-every must be at least 1, not {checkpoint_every}")
     require(threads >= 0, f"--threads must be at least 0, not {threads}")
-    for message in warnings_for(config):
-        warn(message)
     label = label or method_label(config)
+    warn_of_slips({label: config})
     threads = threads or choose_threads(config, len(seeds))
     running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard, threads)
     job = Job(config, tuple(map(int, seeds)), Path(out), label, *running)

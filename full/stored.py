@@ -4,51 +4,50 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from full.config import NOT_THE_METHOD, Config, names_in
 from full.reports import published
+from full.reports.columns import Chosen, parse_chosen
+from full.reports.tables import COLUMNS, read_table
 from mvp import stored as lake
 from mvp.lab.commands.naming import describe
 from mvp.lab.reading import sources
 from mvp.lab.reading.collection import Part, Stored, combine, listed
-from mvp.lab.reading.sheet import MEASURED, WHOLE, NotResults, Sheet, refuse_repeats
+from mvp.lab.reading.sheet import NotResults
 from mvp.lab.reading.sources import Source, entry
-from mvp.settings import InputError, require
+from mvp.settings import require
 
 SHELF = Path(__file__).parent / "recorded"
-COUNTS = dict.fromkeys(("seed", "env_step", "updates"), WHOLE)
-COLUMNS = {
-    "eval": COUNTS | {"return": MEASURED},
-    "train": COUNTS | dict.fromkeys(("q_mean", "resets"), MEASURED),
-}
-MARKS = dict.fromkeys(("diverged", "physics_errors"), WHOLE)
 DEFAULTS = describe(Config())  # a folder that names no algorithm has the default one
 SHARED_DEFAULTS = {name: value for name, value in DEFAULTS.items() if name in names_in(Config)}
 
 
-def load(*paths: str | Path) -> Stored:
+def load(*paths: str | Path, columns: Sequence[str] = ()) -> Stored:
     """The results under these paths, each of which may also be `recorded:NAME`.
+
+    `columns` names those of other people's files, as --columns does.
 
     >>> load("runs/dog", "tdmpc2/results/tdmpc2").eval  # method, task, seed, env_step, return
     """
-    return read(sources.find(paths, [SHELF, lake.SHELF]))
+    return read(sources.find(paths, [SHELF, lake.SHELF]), parse_chosen(columns))
 
 
-def read(found: Sequence[Source]) -> Stored:
+def read(found: Sequence[Source], chosen: Chosen) -> Stored:
     parts: list[Part] = []
+    notes: list[str] = []
     unread: dict[str, list[str]] = {}
     for source in found:
         if source.command in sources.CONTROL:
             parts.append(_run_folder(source))
         elif not source.record:
             try:
-                parts += published.parts(source.path, source.name)
+                curves = published.read_curve(source.path, chosen)
+                parts += published.parts(curves, source.name)
+                notes += curves.notes
             except NotResults as error:
                 if source.asked_for:
                     raise
                 unread.setdefault(error.cause, []).append(source.name)
-    notes = [f"Left out {listed(files)}: the file {cause}." for cause, files in unread.items()]
+    notes += [f"Left out {listed(files)}: the file {cause}." for cause, files in unread.items()]
     if lakes := [source.name for source in found if source.command in sources.LAKE]:
         if not parts:
             return lake.read(found)
@@ -61,7 +60,7 @@ def _run_folder(source: Source) -> Part:
     """A run that has only just started has its config.json, and perhaps no table yet."""
     settings, seeds = _settings(source), entry(source, "seeds", list)
     files = {name: source.path / f"{name}.csv" for name in COLUMNS}
-    tables = {name: _table(file, seeds) for name, file in files.items() if file.is_file()}
+    tables = {name: read_table(file, seeds) for name, file in files.items() if file.is_file()}
     label, code = entry(source, "label", str), " ".join(source.record.get("code", ()))
     return Part(source.name, label, settings["task"], seeds, settings, tables, code=code)
 
@@ -76,13 +75,3 @@ def _settings(source: Source) -> dict[str, Any]:
         fine = isinstance(settings[name], int) and settings[name] > 0
         require(fine, f"{damaged}: {name} is {settings[name]!r}")
     return settings
-
-
-def _table(file: Path, seeds: Sequence[int]) -> pd.DataFrame:
-    sheet = Sheet.read(file)
-    rows = sheet.table(COLUMNS[file.stem], sheet.measurements() if file.stem == "train" else MARKS)
-    for line, seed in rows.loc[~rows["seed"].isin(seeds), "seed"].items():
-        raise InputError(f"{file}, line {line}: its config.json has no seed {seed}")
-    # Priming takes no steps, so in train.csv only the updates tell its rows apart.
-    refuse_repeats(file, rows, [*COUNTS], "seed and step")
-    return rows.sort_values(["env_step", "updates", "seed"])

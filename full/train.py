@@ -19,7 +19,8 @@ from pathlib import Path
 
 from full import flags
 from full.config import PRESETS, method_label, preset
-from full.jobs.running import Running, job_folder
+from full.jobs.folders import home_of, job_folders
+from full.jobs.running import Running
 from mvp.lab.commands import cli
 from mvp.lab.grid import Seeds
 from mvp.settings import setting
@@ -46,15 +47,17 @@ def main(argv: cli.Argv) -> None:
     command, running = cli.override(chosen, given), cli.override(Running(), given)
     config = cli.override(base, given)
     label, seeds = command.label or method_label(config, base), command.numbers
-    out = command.out or job_folder(Path("runs", command.preset), label, config.task, seeds)
+    home = home_of(Path("runs", command.preset), label, config.task)
+    folders = {command.out: seeds} if command.out else job_folders(home, seeds, lambda new: [new])
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
     from full.jobs import summary
     from full.runner import train
 
     summary.introduce(config, command.preset, label, seeds, running)
-    job = train(config, out, seeds, label, **vars(running))
-    summary.conclude(config, out, job.table, running.tensorboard)
+    for out, stack in folders.items():
+        job = train(config, out, stack, label, **vars(running))
+        summary.conclude(config, out, job.table, running.tensorboard)
 
 
 if __name__ == "__main__":

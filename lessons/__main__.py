@@ -15,6 +15,7 @@ Examples:
   python -m lessons grade submissions --out marks.csv
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -107,7 +108,11 @@ def grade(submission: Path, /, out: Path, seed: int = 0, lessons: tuple[int, ...
     require(out.suffix.lower() in graders, "--out is FILE.json for one student, or FILE.csv")
     require(submission.exists(), f"there is no {submission}")
     out.parent.mkdir(parents=True, exist_ok=True)
-    graders[out.suffix.lower()](submission, course.exercises_of(lessons), seed, out)
+    try:
+        graders[out.suffix.lower()](submission, course.exercises_of(lessons), seed, out)
+    except KeyboardInterrupt:
+        print("Stopped. The same command marks everything again, from the start.", file=sys.stderr)
+        raise SystemExit(130) from None
 
 
 def _require_marking(what: str, seed: int, lessons: Sequence[int]) -> None:

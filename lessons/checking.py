@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from lessons.course import Exercise, lesson
-from mvp.lab.commands.plugins import Plugin
+from mvp.plugins import Plugin
 from mvp.settings import InputError
 
 Answer = Callable[..., Any]
@@ -29,6 +29,7 @@ READY_MADE = (
     *("torch.optim.", "torch.nn.functional.normalize.", "torch.autograd.grad."),
     *("torch.autograd.backward.", "scipy.stats._stats_py.trim", "scipy.stats._resampling."),
 )
+VIEWS = "mvp.core.state"  # where the functions of a `Run` are made
 # A project is free to build on the library's interventions and measures.
 PROJECT = 10
 
@@ -137,7 +138,7 @@ def _watching(answer: Answer, borrowed: list[str]) -> Answer:
 
     def note(frame: FrameType, event: str, _: Any) -> None:
         name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
-        if event == "call" and f"{name}.".startswith(READY_MADE) and not _importing(frame):
+        if event == "call" and f"{name}.".startswith(READY_MADE) and not _innocent(frame):
             borrowed.append(name)
 
     def watched(*arguments: Any) -> Any:
@@ -147,12 +148,12 @@ def _watching(answer: Answer, borrowed: list[str]) -> Answer:
     return watched
 
 
-def _importing(frame: FrameType) -> bool:
-    """An import inside the answer runs a library's code, and borrows nothing."""
+def _innocent(frame: FrameType) -> bool:
+    """An import, `run.fresh` and `run.inputs` all run the library's code, and borrow nothing."""
     for caller, _ in traceback.walk_stack(frame):
         if caller.f_globals is globals():
             break
-        if caller.f_code.co_name == "<module>":
+        if caller.f_code.co_name == "<module>" or caller.f_globals.get("__name__") == VIEWS:
             return True
     return False
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from full.jobs.running import DEVICES
 from lessons.course import SIZES
 from mvp.settings import flag, require
 
@@ -17,6 +18,8 @@ class Choices:
     """The first of them. The texts' outcomes were seen from 0, and again from 1000."""
     workers: int = 0
     """Processes; 0 is one for each core or GPU."""
+    device: str = "auto"
+    """For control tasks: auto (an NVIDIA GPU if there is one), cpu, cuda or mps."""
     exercises: Path = Path("exercises")
     """The folder of your exercise files. A missing file is put there, blank."""
     out: Path = Path("runs", "lessons")
@@ -24,6 +27,7 @@ class Choices:
 
     def __post_init__(self) -> None:
         require(self.size in SIZES, f"--size must be {' or '.join(SIZES)}, not {self.size!r}")
+        require(self.device in DEVICES, f"--device must be {' or '.join(DEVICES)}")
         for name, most in [("seeds", 100_000), ("first_seed", 2**31), ("workers", 1024)]:
             value = getattr(self, name)
             fine = isinstance(value, int) and 0 <= value <= most

@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from full.envs.tasks import possible_returns
 from lessons.runs import RUN, Runs
 from mvp.lab.grid import suggest
 from mvp.lab.reports import plots
-from mvp.lab.stats import half_width
+from mvp.lab.stats import UNLIMITED, Limits, half_width
 from mvp.settings import require
 
 NAMES = {
@@ -60,8 +61,14 @@ def _performance(panel: Axes, runs: Runs, column: str) -> None:
         for switch in {config.switch_at for config in runs.arms.values() if config.switches}:
             panel.axvline(switch, color="grey", linestyle=":")
     for index, (method, own) in enumerate(rows.reset_index().groupby("method", sort=False)):
-        plots.mean_curve(panel, own, x, column, str(method), index)
+        plots.mean_curve(panel, own, x, column, str(method), index, _possible(runs, column))
     panel.set_xlabel("crossings (dotted: the switch)" if x == "crossing" else "simulator steps")
+
+
+def _possible(runs: Runs, column: str) -> Limits:
+    if column == "return" and runs.arms:
+        return possible_returns((arm.task, arm.episode_steps) for arm in runs.arms.values())
+    return {"reward": (0.0, 1.0), "return": (0.0, np.inf)}.get(column, UNLIMITED)
 
 
 def _inside(panel: Axes, runs: Runs, column: str) -> None:

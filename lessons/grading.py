@@ -66,23 +66,31 @@ def grade_one(submission: Path, exercises: Sequence[Exercise], seed: int, out: P
 
 
 def grade_class(folder: Path, exercises: Sequence[Exercise], seed: int, out: Path) -> None:
-    """Each folder or zip in `folder` is one student's."""
-    rows = []
+    """Each folder or zip in `folder` is one student's. `out` changes only once all are marked."""
+    rows, so_far = [], out.with_name(f"{out.stem}.unfinished.csv")
     for student in _students(folder):
         own = [*marks(student, exercises, seed)]
         lost = [mark for mark in own if mark.score < mark.exercise.points]
         rows.append(
             {
-                "submission": student.name,
+                "submission": _text(student.name),
                 "total": _total(own),
                 "out_of": sum(one.points for one in exercises),
                 **{mark.exercise.name: mark.score for mark in own},
-                "feedback": "\n".join(f"{mark.exercise.file}: {mark.message}" for mark in lost),
+                "feedback": _text(
+                    "\n".join(f"{mark.exercise.file}: {mark.message}" for mark in lost)
+                ),
             }
         )
-        write_csv(out, pd.DataFrame(rows))
-        say(f"{_total(own):7g}  {student.name}")
+        write_csv(so_far, pd.DataFrame(rows))
+        say(f"{_total(own):7g}  {_text(student.name)}")
+    so_far.replace(out)
     say(f"Wrote {out}")
+
+
+def _text(words: str) -> str:
+    """A file's name need not be UTF-8. Other bytes in it are written out, as in \\xe9."""
+    return words.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _students(folder: Path) -> list[Path]:
@@ -96,7 +104,7 @@ def _students(folder: Path) -> list[Path]:
     require(len(students) <= MOST_STUDENTS, f"a class has at most {MOST_STUDENTS:,} submissions")
     for path in inside:
         if path not in students:
-            say(f"Left out, as neither a folder nor a zip: {path.name}")
+            say(f"Left out, as neither a folder nor a zip: {_text(path.name)}")
     return students
 
 

@@ -16,10 +16,10 @@ from lessons.course import EXERCISES, hand_out, lesson
 from lessons.runs import Arms, Runs
 from lessons.setups import SEEDS, shrunk
 from mvp.lab.commands.console import in_a_notebook, say
-from mvp.lab.commands.plugins import Plugin
 from mvp.lab.grid import suggest
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import write_csv
+from mvp.plugins import Plugin
 from mvp.settings import require
 
 T = TypeVar("T")
@@ -68,8 +68,10 @@ class Lab:
             return runs.from_shelf(arms)
         if self.size == "tiny":
             arms = {name: shrunk(config) for name, config in arms.items()}
-        run = runs.on_lake if self.tier == "lake" else runs.in_control
-        return run(arms, seeds or self.seeds, Path(self.choices.out), self.choices.workers)
+        where = seeds or self.seeds, Path(self.choices.out), self.choices.workers
+        if self.tier == "lake":
+            return runs.on_lake(arms, *where)
+        return runs.in_control(arms, *where, self.choices.device)
 
     def yours(self, name: str) -> Callable[..., Any]:
         """The student's function. The script stops here until that passes its checks."""

@@ -1,6 +1,7 @@
 """Named configs in, tables out, in either tier. A run is made once, whichever lesson asks."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ import pandas as pd
 
 from full import stored
 from full.config import Config, method_label
+from full.jobs.checks import warn_of_slips
+from full.jobs.folders import job_folders
 from full.jobs.resources import choose_device
 from full.runner import Job, learning_code
 from full.sweeps import local
@@ -61,11 +64,15 @@ def on_lake(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
     return Runs(curve.drop(columns="arm"), train.drop(columns="arm"), arms)
 
 
-def in_control(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
-    jobs = {config: control_jobs(config, seeds, out) for config in arms.values()}
+def in_control(arms: Arms, seeds: range, out: Path, workers: int, device_name: str) -> Runs:
+    warn_of_slips(arms)
+    jobs = {config: control_jobs(config, seeds, out, device_name) for config in arms.values()}
     # A finished job would only say so, but starting a worker to hear that takes seconds.
     if unfinished := [job for own in jobs.values() for job in own if not _finished(job)]:
-        plan, device = Plan([Arm(*arm) for arm in arms.items()], unfinished), choose_device("auto")
+        plan, device = (
+            Plan([Arm(*arm) for arm in arms.items()], unfinished),
+            choose_device(device_name),
+        )
         local.require_plan_fits(plan, out, device)
         if failures := local.run(plan, out, "control", workers, device):
             local.fail(plan, failures)
@@ -73,15 +80,15 @@ def in_control(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
         _named({name: pd.concat(job.table(table) for job in jobs[c]) for name, c in arms.items()})
         for table in ("eval", "train")
     )
-    return Runs(curve, train, arms)
+    return Runs(curve[curve["seed"].isin(seeds)], train[train["seed"].isin(seeds)], arms)
 
 
-def control_jobs(config: Config, seeds: range, out: Path) -> list[Job]:
+def control_jobs(config: Config, seeds: range, out: Path, device: str = "auto") -> list[Job]:
     """Their folders are named by all that decides the result, a student's own code included."""
     home = out / "control" / f"{key(config)}-{learning_code(config)[:8]}"
     return [
-        Job(config, tuple(stack), home / f"seeds-{stack[0]}-{stack[-1]}", method_label(config))
-        for stack in stacks(config, seeds)
+        Job(config, tuple(stack), folder, method_label(config), device)
+        for folder, stack in job_folders(home, seeds, partial(stacks, config)).items()
     ]
 
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from full.config import PRESETS
-from full.config import Config as Control
 from full.envs.tasks import DMC15
 from mvp.config import Config as Lake
 from mvp.experiments.named import PRIMING
@@ -58,7 +57,8 @@ PRIMED_FINGER = sizes(
 )
 
 # Keep a pole upright, which SAC learns in seconds. Larger sizes swing it up, or spin the finger.
-_POLE = Control(
+_POLE = replace(
+    PRESETS["default"],
     task="cartpole-balance",
     ofn=False,
     hidden=(64, 64),

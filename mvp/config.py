@@ -4,7 +4,12 @@ from dataclasses import dataclass, replace
 
 from mvp.core.options import Options
 from mvp.lake import MAPS, Lake, make_lake
-from mvp.settings import redefault, require, setting
+from mvp.settings import Needs, redefault, require, setting
+
+SWITCH = Needs(
+    "a second map that comes before the end of the run",
+    lambda config: config.switches and config.switch_at < config.episodes,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +29,9 @@ class Config(Options):
         "softmax", "The post puts a softmax inside the Q-network.", choices=("softmax", "linear")
     )
     reset_every: int = setting(0, "Intervene every N crossings; 0 is never.", least=0)
-    reset_offset: int = setting(-1, "Interventions follow k × reset-every + this many crossings.")
+    reset_offset: int = setting(
+        -1, "Interventions follow k × reset-every + this many crossings.", needs="reset_every"
+    )
     episodes: int = setting(1000, "Crossings in a run.", least=0, most=1_000_000)
     learn_after: int = setting(17, "The first update follows this many crossings.", least=0)
     epsilon: float = setting(0.0, "Chance of a random action.", least=0, most=1)
@@ -32,8 +39,10 @@ class Config(Options):
 
     maps: tuple[str, ...] = setting(MAPS, "One or two maps, with rows joined by /; or 4x4, 8x8.")
     switch: bool = setting(True, "Change to the second map.")
-    switch_at: int = setting(201, "Crossings of the first map.", least=1)
-    clear_at_switch: bool = setting(False, "Empty the replay buffer when the map changes.")
+    switch_at: int = setting(201, "Crossings of the first map.", least=1, needs=SWITCH)
+    clear_at_switch: bool = setting(
+        False, "Empty the replay buffer when the map changes.", needs=SWITCH
+    )
     crossing_steps: int = setting(
         0, "Steps allowed in a crossing; 0 is just enough to reach the goal.", least=0, most=10_000
     )
@@ -61,6 +70,10 @@ class Config(Options):
     @property
     def switches(self) -> bool:
         return self.switch and len(self.maps) == 2
+
+    @property
+    def intervenes(self) -> bool:
+        return bool(self.reset_every) or self.has_schedule
 
     def optimiser_for(self, priming: bool) -> str:
         return "tabular" if self.tabular else super().optimiser_for(priming)

@@ -27,7 +27,9 @@ def main(argv: cli.Argv) -> None:
     from mvp.lab.reading.choosing import where
     from mvp.lab.reports import page
 
-    page.write(study(where(stored.load(*command.paths), command.where)), command.out)
+    page.write(
+        study(where(stored.load(*command.paths), command.where), command.intervals), command.out
+    )
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from mvp.experiments.replaying import Replaying
 from mvp.lab.commands import cli
-from mvp.lab.commands.naming import departures, folder_name
+from mvp.lab.commands.naming import departures
 from mvp.lab.grid import MOST_RUNS, Seeds
+from mvp.lab.storage.folders import folder_name
 from mvp.settings import setting
 
 COMMAND = "mvp.sampling"

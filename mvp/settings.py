@@ -1,17 +1,25 @@
 """Settings are dataclass fields that carry their own help text and their valid range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import Field, field, fields
 from numbers import Real
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+from mvp.errors import InputError as InputError
+from mvp.errors import require as require
+from mvp.plugins import Plugin
 
 T = TypeVar("T")
 LARGEST = 10**12
 
 
-class InputError(ValueError):
-    """Something that the user can put right. Commands print it and exit with status 2."""
+class Needs(NamedTuple):
+    """A setting does nothing unless this holds of the settings that it is among."""
+
+    words: str
+    holds: Callable[[Any], object]
 
 
 def setting(
@@ -26,14 +34,16 @@ def setting(
     plugin: bool = False,
     alias: str | None = None,
     metavar: str | None = None,
-    needs: str | None = None,
+    needs: Needs | str | None = None,
     last: bool = False,
 ) -> T:
     """Declare a field. With `plugin`, a function of the user's is valid besides `choices`.
 
-    It `needs` another setting if it does nothing while that one is 0. In a label, settings that are
-    `last` follow those that an algorithm adds.
+    It may do nothing without what it `needs`: a condition, or the name of a setting that must not
+    be 0. In a label, settings that are `last` follow an algorithm's own.
     """
+    if isinstance(needs, str):
+        needs = Needs(flag(needs), attrgetter(needs))
     bounds = {"least": least, "above": above, "most": most, "below": below}
     rules = {"help": help, "choices": tuple(choices), "plugin": plugin, "needs": needs}
     shown = {"alias": alias, "metavar": metavar, "last": last}
@@ -49,20 +59,22 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise InputError(message)
+def idle_settings(*grid: Any) -> dict[str, str]:
+    """Each setting that is set in these configs and can act in none, with what it needs."""
+    idle, acting = {}, set()
+    for settings in grid:
+        for spec in fields(settings):
+            needs = spec.metadata["needs"]
+            if needs and getattr(settings, spec.name) != spec.default:
+                idle[spec.name] = needs.words
+                acting |= {spec.name} if needs.holds(settings) else set()
+    return {name: words for name, words in idle.items() if name not in acting}
 
 
-def idle_settings(settings: Any) -> dict[str, str]:
-    """Those that are set, and do nothing because what they need is 0; each with what it needs."""
-    return {
-        spec.name: needed
-        for spec in fields(settings)
-        if (needed := spec.metadata["needs"])
-        and getattr(settings, spec.name) != spec.default
-        and not getattr(settings, needed)
-    }
+def idle_warnings(*grid: Any) -> list[str]:
+    return [
+        f"{flag(name)} does nothing without {words}" for name, words in idle_settings(*grid).items()
+    ]
 
 
 def check(settings: Any) -> None:
@@ -85,6 +97,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
 def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
     if rules["plugin"] and callable(value):
         return value
+    if rules["plugin"] and isinstance(value, str) and ".py" in value:
+        return Plugin.parse(value)
     if rules["choices"] or rules["plugin"]:
         valid = [*rules["choices"], *["FILE.py:NAME"] * rules["plugin"]]
         require(value in rules["choices"], f"{name} must be {' or '.join(valid)}, not {value!r}")

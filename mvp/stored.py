@@ -1,5 +1,7 @@
-"""The output folders of mvp.sweep and mvp.prime, read back. Their store is not needed."""
+"""The lake's folders, read back. Those of mvp.sweep and mvp.prime do not need their store."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,11 @@ import pandas as pd
 
 from mvp.lab.commands.naming import text
 from mvp.lab.reading import sources
-from mvp.lab.reading.collection import Part, Stored, combine, listed
+from mvp.lab.reading.collection import Part, Stored, combine, differing, listed
 from mvp.lab.reading.sheet import DECIMAL, MEASURED, NAME, WHOLE, Sheet, refuse_repeats
 from mvp.lab.reading.sources import Source, entry
+from mvp.lab.storage.files import read_json
+from mvp.lab.storage.store import Store
 from mvp.settings import require
 
 SHELF = Path(__file__).parent / "recorded"
@@ -46,13 +50,43 @@ def read(found: Sequence[Source]) -> Stored:
     for source in found:
         if source.command not in sources.LAKE:
             continue
+        if source.command == sources.STORE:
+            parts += _from_store(source)
+            continue
         files = {name: source.path / f"{name}.csv" for name in COLUMNS}
         tables = {name: _table(source, name) for name, file in files.items() if file.is_file()}
         if tables:
+            require(
+                "seeds" in source.record,
+                f"{source.name}: its command stopped as it wrote its tables; run it again",
+            )
             parts += _parts(source, tables)
         else:
             notes.append(f"{source.name} is left out: it has no scores.csv or train.csv yet.")
     return combine(parts, INCIDENTAL, notes)
+
+
+def _from_store(source: Source) -> Iterable[Part]:
+    """Every run that `mvp.runner.sweep` has stored there. Of two versions of one, the newer."""
+    runs: dict[str, dict[int, Store]] = defaultdict(dict)
+    for path in sorted(source.path.glob("store/*/seed-*.json"), key=lambda p: p.stat().st_mtime_ns):
+        record = read_json(path)
+        store = Store(source.path / "store", record["settings"], record["code"])
+        require(store.has(record["seed"]), f"{path} is damaged; run that sweep again")
+        runs[json.dumps(record["settings"])][record["seed"]] = store
+    grid = [json.loads(key) for key in runs]
+    names = differing(grid)
+    for settings, stores in zip(grid, runs.values(), strict=True):
+        label = " ".join(_word(name, settings.get(name)) for name in names) or "plain"
+        scores = [
+            (seed, store.table(seed, "crossings")["reward"].mean(), store.facts(seed)["diverged"])
+            for seed, store in stores.items()
+        ]
+        tables = {
+            "scores": pd.DataFrame(scores, columns=[*COLUMNS["scores"]]),
+            "train": pd.concat(store.table(seed, "train") for seed, store in stores.items()),
+        }
+        yield Part(source.name, label, TASK, sorted(stores), settings, tables)
 
 
 def _table(source: Source, name: str) -> pd.DataFrame:
@@ -74,8 +108,9 @@ def _parts(source: Source, tables: dict[str, pd.DataFrame]) -> Iterable[Part]:
         settings = entry(source, "variants", dict)
         unknown = [label for label in labels if label not in settings]
         require(not unknown, f"{source.name}: config.json has no variant {listed(unknown)}")
+    groups = {name: dict(iter(rows.groupby("method"))) for name, rows in tables.items()}
     for label, config in settings.items():
-        own = {name: rows[rows["method"] == label] for name, rows in tables.items()}
+        own = {name: groups[name].get(label, rows[:0]) for name, rows in tables.items()}
         seeds = {*entry(source, "seeds", list), *(s for t in own.values() for s in t["seed"])}
         yield Part(source.name, label, TASK, sorted(seeds), config, own)
 
@@ -88,8 +123,15 @@ def _grid_by_label(source: Source, labels: Iterable[str]) -> dict[str, dict[str,
     """
     grid = dict(enumerate(entry(source, "grid", list)))
     places: dict[int, str] = {}
+    words = {at: [_word(*item) for item in config.items()] for at, config in grid.items()}
+    holders = defaultdict(set)
+    for at, own in words.items():
+        for word in own:
+            holders[word.partition(" ")[0]].add(at)
     for label in sorted(labels, key=lambda label: (label != "plain", len(label)), reverse=True):
-        fits = [at for at, config in grid.items() if at not in places and _fits(label, config)]
+        known = [holders[piece] for piece in label.split(" ") if piece in holders]
+        likely = set.intersection(*known) if known else set(grid)
+        fits = [at for at in likely if at not in places and _fits(label, words[at])]
         require(
             len(fits) == 1,
             f"{source.name}: the method “{label}” does not match one setting in config.json; "
@@ -100,10 +142,13 @@ def _grid_by_label(source: Source, labels: Iterable[str]) -> dict[str, dict[str,
     return {places[at]: config for at, config in grid.items()}
 
 
-def _fits(label: str, config: dict[str, Any]) -> bool:
-    words = []
-    for setting, value in config.items():
-        name = setting.replace("_", "-")
-        switch = name if value else f"no-{name}"
-        words.append(switch if isinstance(value, bool) else f"{name}={text(value)}")
-    return label == (" ".join(word for word in words if f" {word} " in f" {label} ") or "plain")
+def _fits(label: str, words: list[str]) -> bool:
+    """Whether the label is some of these words."""
+    own = " ".join(word for word in words if f" {word} " in f" {label} ") or "plain"
+    return label == own
+
+
+def _word(setting: str, value: Any) -> str:
+    name = setting.replace("_", "-")
+    switch = name if value else f"no-{name}"
+    return switch if isinstance(value, bool) else f"{name}={text(value)}"

@@ -12,6 +12,7 @@ Examples:
   python -m mvp.sweep controls --size reduced
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS, TABLE
 from mvp.lab.commands import cli
 from mvp.lab.commands.experiment import Arm, Choice, find, list_experiments
-from mvp.lab.grid import grid
+from mvp.lab.grid import MOST_RUNS, grid
 from mvp.settings import redefault, require, setting
 
 COMMAND = "mvp.sweep"
@@ -47,7 +48,7 @@ def main(argv: cli.Argv) -> None:
     name = command.name or "table"
     experiment = find(name, EXPERIMENTS)
     seeds = cli.override(Command(seeds=experiment.seeds[command.size]), given).numbers
-    configs = overridden(experiment.arms(command.size), given)
+    configs = overridden(experiment.arms(command.size), given, len(seeds))
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
     from mvp import work
@@ -58,7 +59,7 @@ def main(argv: cli.Argv) -> None:
     return work.sweep(experiment, configs, seeds, out, command.workers)
 
 
-def overridden(arms: list[Arm], given: dict[str, Any]) -> list[Config]:
+def overridden(arms: list[Arm], given: dict[str, Any], seeds: int = 1) -> list[Config]:
     """The experiment's configs under the user's flags. A list takes the place of an axis."""
     require(given.get("episodes") != 0, "--episodes must be at least 1")
     axes = {name: given[name] for name in TABLE if name in given}
@@ -67,6 +68,10 @@ def overridden(arms: list[Arm], given: dict[str, Any]) -> list[Config]:
         axes.setdefault("reset_every", [0])  # the user's schedule replaces the table's
     first = {name: values[0] for name, values in axes.items() if values}
     bases = dict.fromkeys(cli.override(arm.config, single | first) for arm in arms)
+    # Counted before any is made, since making them all would take a long time.
+    runs = len(bases) * math.prod(len(set(values)) for values in axes.values()) * seeds
+    way_out = "use fewer --seeds, or a smaller grid"
+    require(runs <= MOST_RUNS, f"that is {runs:,} runs, and the limit is {MOST_RUNS:,}: {way_out}")
     return list(dict.fromkeys(config for base in bases for config in grid(base, **axes)))
 
 

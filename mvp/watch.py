@@ -18,8 +18,9 @@ from typing import Any
 
 from mvp.config import Config
 from mvp.lab.commands import cli
-from mvp.lab.commands.naming import departures, describe, digest, folder_name, text
+from mvp.lab.commands.naming import departures, describe, digest, text
 from mvp.lab.reports.video import Video
+from mvp.lab.storage.folders import folder_name
 from mvp.settings import redefault, require, setting
 
 COMMAND = "mvp.watch"

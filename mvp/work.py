@@ -8,8 +8,7 @@ import numpy as np
 from mvp import runner
 from mvp.config import Config
 from mvp.core.interventions import reset
-from mvp.core.options import Options
-from mvp.core.schedule import Schedule, idle_warnings
+from mvp.core.schedule import Schedule, never_firing
 from mvp.experiments import tables
 from mvp.experiments.frequency import count_table, most_seeds
 from mvp.experiments.replaying import Replaying
@@ -83,11 +82,11 @@ def sampling(replaying: Replaying, seeds: range, out: Path, may_use_fewer: bool)
         seeds = seeds[: max(most_seeds(replaying) // 50, 1)]
     if every := replaying.reset_every:
         schedule = Schedule(f"--reset-every {every:,}", reset, "steps", every)
-        for message in idle_warnings(Options(), [schedule], {"steps": replaying.steps - 1}):
+        for message in never_firing([schedule], {"steps": replaying.steps - 1}):
             warn(message)
     with claim(out, "mvp.sampling", ["sampling.csv", "sampling.png"]) as before:
         settings = describe(replaying)
-        if before:
+        if before and "settings" in before:
             refuse_changes(out, describe(Replaying()) | before["settings"], settings)
         counts, last = count_table(replaying, seeds), replaying.steps
         shown = counts[counts["observation"].isin([1, last // 2, last - 1, last])]

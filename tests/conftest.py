@@ -11,3 +11,10 @@ def no_pictures(request, monkeypatch):
     """Figures are built but not rendered, which takes longer than a tiny run does."""
     if not any(map(request.node.get_closest_marker, ("pictures", "slow"))):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
+@pytest.fixture(autouse=True)
+def warnings_are_new():
+    from mvp.lab.commands.console import warn_once  # NumPy must load after the threads are set
+
+    warn_once.cache_clear()

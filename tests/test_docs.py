@@ -48,6 +48,7 @@ def test_the_example_plugs_into_each_tier(line, tmp_path, monkeypatch):
     assert "ideas.py:newer_half" in (tmp_path / "config.json").read_text()
 
 
+@pytest.mark.slow
 def test_the_example_script_runs_without_a_guard(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(blocks("extending.md", "python")[0])
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

@@ -6,6 +6,7 @@ side by side.
 
 import pickle
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -41,6 +42,10 @@ class Shard:
 
     def begin(self, run: int, seed: int) -> None:
         self.lifetimes[run] = Lifetime(make_simulator(self.config), seed)
+
+    def close(self, _: int = 0) -> None:
+        for simulator in (self.tester, *(life.simulator for life in self.lifetimes.values())):
+            simulator.env.close()
 
     def look(self, run: int) -> tuple[np.ndarray, bool, int, int]:
         lifetime, simulator = self.lifetimes[run], self.lifetimes[run].simulator
@@ -100,6 +105,13 @@ class Pool:
         self._look(len(states))
 
     def close(self) -> None:
+        if self.local:
+            self.local.close()
+        for worker in self._workers:
+            # Not for long: a worker may be dead, or still playing an episode.
+            with suppress(OSError):
+                worker.send(("close", [(0,)]))
+                worker.pipe.poll(1)
         while self._workers:
             self._workers.pop().close()
 

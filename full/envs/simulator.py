@@ -6,11 +6,13 @@ import numpy as np
 import torch
 
 from full.control import SimulatorFault, make_env
+from full.envs.tasks import TASKS
 from mvp.core.seeding import Rng, next_seed, stream
-from mvp.lab.commands.console import warn
+from mvp.lab.commands.console import warn, warn_once
 from mvp.settings import InputError
 
 RESET_TRIES = 10
+UNBOUNDED = 1e10
 
 
 class Outcome(NamedTuple):
@@ -29,12 +31,15 @@ class Simulator:
         self.env, self.action_repeat = make_env(task, episode_steps), action_repeat
         space: Any = self.env.action_space
         # An action without real bounds (lqr's are ±1e10) is left between ±1.
-        bounded = (space.low > -1e6) & (space.high < 1e6)
+        bounded = (space.low > -UNBOUNDED) & (space.high < UNBOUNDED)
+        if task not in TASKS and not bounded.all():
+            warn_once(f"{task} has actions without bounds, so they are kept to a range of 2, as ±1")
+        self._space = space
         self._low = np.where(bounded, space.low, np.clip(-1, space.low, space.high - 2))
         self._high = np.where(bounded, space.high, self._low + 2)
         self.obs = np.zeros(np.prod(self.env.observation_space.shape or (), dtype=int), np.float32)
         self.action_size = int(self._low.size)
-        self.faults = 0
+        self.faults, self._foreign = 0, task not in TASKS
 
     def reset(self, rng: Rng) -> None:
         for _ in range(RESET_TRIES):
@@ -49,16 +54,20 @@ class Simulator:
         """Repeat the action, stopping at the episode's end. `action` must be finite."""
         share = (action.reshape(self._low.shape) + 1) / 2
         scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
+        if self._space.dtype.kind != "f":
+            scaled = scaled.round()
+        scaled = scaled.astype(self._space.dtype) if self._foreign else scaled
         total, steps, terminal, truncated = 0.0, 0, False, False
         try:
             while steps < self.action_repeat and not (terminal or truncated):
                 steps += 1
                 obs, reward, terminal, truncated, _ = self.env.step(scaled.copy())
                 total += float(reward)
-            _checked(total)
+            _checked(total, "reward")
             self.obs = _checked(obs)
-        except SimulatorFault:
+        except SimulatorFault as fault:
             self.faults += 1
+            warn_once(f"an episode ended early, which physics_errors counts: {_cause(fault)}")
             return Outcome(self.obs, 0.0, False, steps, ended=True, failed=True)
         return Outcome(self.obs, total, bool(terminal), steps, bool(terminal or truncated), False)
 
@@ -106,8 +115,15 @@ class Lifetime:
         self.simulator.reset(stream(self.seed, "environment", episode))
 
 
-def _checked(values: Any) -> np.ndarray:
+def _checked(values: Any, name: str = "observation") -> np.ndarray:
     flat = np.array(values, np.float32).ravel()
     if not np.isfinite(flat).all():
-        raise SimulatorFault("an observation or reward is not finite")
+        entry = int(np.argmin(np.isfinite(flat)))
+        raise SimulatorFault(
+            f"entry {entry} of the " * (len(flat) > 1) + f"{name} is {flat[entry]}"
+        )
     return flat
+
+
+def _cause(fault: SimulatorFault) -> str:
+    return "the physics became unstable" if fault.__cause__ else str(fault)

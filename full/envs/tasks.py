@@ -1,12 +1,15 @@
 """The names of tasks. This needs no simulator, so that --help and --list work without one."""
 
+import math
 import re
+from collections.abc import Iterable
 
 import gymnasium as gym
 
 from mvp.lab.grid import suggest
 from mvp.settings import require
 
+EPISODE_STEPS = 1000  # of every suite task but lqr, which has no limit and is given this one
 SUITE = {
     "acrobot": "swingup swingup_sparse",
     "ball_in_cup": "catch",
@@ -61,6 +64,14 @@ def action_size(task: str) -> int | None:
     if task not in TASKS:
         return None
     return ACTION_SIZES.get(task) or ACTION_SIZES[task.partition("-")[0]]
+
+
+def possible_returns(tasks: Iterable[tuple[str, int]]) -> tuple[float, float]:
+    """Over these tasks, each with its --episode-steps. The suite, but for lqr, pays 0 to 1."""
+    tasks = [*tasks]
+    if any(task not in TASKS or task.startswith("lqr") for task, _ in tasks):
+        return -math.inf, math.inf
+    return 0.0, float(max(steps or EPISODE_STEPS for _, steps in tasks))
 
 
 def _letters(name: str) -> str:

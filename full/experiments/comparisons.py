@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from full.experiments import panels
 from full.experiments.panels import View
-from full.experiments.results import final_rows
+from full.experiments.results import final_rows, limits
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab import stats
 from mvp.lab.commands.experiment import Results
@@ -160,14 +160,15 @@ def _aggregates(view: View) -> Figure:
     title = f"Final return on {tasks} task(s), {view.title()}"
     title += "; ratios are updates per decision" * ratios
     if view.rows("eval")["seed"].nunique() > 1:
-        title += "\nBars: 95% intervals, from resampling the seeds within each task"
+        title += "\nBars: 95% intervals over the seeds"
     figure, axes = plots.panels(len(METRIC_NAMES), title=title)
     figure.set_figheight(1.6 + 0.36 * len(methods))
     for panel, (metric, name) in zip(axes, METRIC_NAMES.items(), strict=True):
         panel.use_sticky_edges = False  # or a bar would touch the axis
         for row, method in enumerate(methods):
             by_task = final_rows(method.rows("eval")).groupby("arm")["return"]
-            value, low, high = stats.aggregate([task for _, task in by_task], metric)
+            estimate = stats.aggregate([task for _, task in by_task], metric, method="wide")
+            value, low, high = estimate.within(limits(view.results.arms))
             if np.isfinite(low):
                 colour = plots.style(view.colour(method.arms[0]))["color"]
                 panel.barh(row, high - low, left=low, height=0.6, color=colour, alpha=0.75)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from full.experiments.results import gather, scores, summary
-from full.jobs.checks import warnings_for
+from full.experiments.results import gather, limits, scores, summary
+from full.jobs.checks import warn_of_slips
 from full.jobs.resources import choose_device, device_name
 from full.jobs.running import Running
 from full.reports.published import read_curves
@@ -17,7 +16,7 @@ from full.sweeps.flags import Command
 from full.sweeps.plan import Plan, make_plan, require_disk
 from full.sweeps.sbatch import Slurm
 from full.sweeps.slurm import require_slurm
-from mvp.lab.commands.console import say, warn
+from mvp.lab.commands.console import say
 from mvp.lab.commands.experiment import Experiment
 from mvp.lab.execution.launch import Failures
 from mvp.lab.execution.machine import cores
@@ -55,7 +54,7 @@ def run_here(command: Command, experiment: Experiment, plan: Plan, running: Runn
     local.require_terrains(plan)
     with own_folder(command):
         failures = local.run(plan, out, str(command.name), command.workers, device)
-        conclude(out, experiment, plan, failures, published)
+        conclude(command, experiment, plan, failures, published)
 
 
 def run_on_slurm(
@@ -72,7 +71,7 @@ def run_on_slurm(
     require_disk(plan, out)
     with own_folder(command):
         if cluster.advance(plan, out, options, command.workers, slurm.requeues):
-            conclude(out, experiment, plan, {}, published)
+            conclude(command, experiment, plan, {}, published)
 
 
 def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) -> None:
@@ -85,9 +84,7 @@ def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) 
     own = len(arms) // len({config.task for _, config in arms})
     if len(methods) < own:
         say(f"The overrides make some of its {own} methods identical; those run once.")
-    for label, config in methods.items():
-        for message in warnings_for(config):
-            warn(f"{label}: {message}")
+    warn_of_slips(methods)
 
 
 def read_published(command: Command, plan: Plan) -> dict[str, pd.DataFrame]:
@@ -104,18 +101,19 @@ def own_folder(command: Command) -> Iterator[None]:
 
 
 def conclude(
-    out: Path,
+    command: Command,
     experiment: Experiment,
     plan: Plan,
     failures: Failures,
     published: dict[str, pd.DataFrame],
 ) -> None:
+    out = command.folder
     finished = [job for index, job in enumerate(plan.jobs) if index not in failures]
     if finished:
-        results = gather(plan.arms, finished)
+        results = gather(plan.arms, finished, command.numbers)
         runs = scores(results, finished)
         write_csv(out / "scores.csv", runs)
-        say(summary(runs))
+        say(summary(runs, limits(plan.arms)))
     if failures:
         local.fail(plan, failures)
     results.tables.update(published)

@@ -174,17 +174,15 @@ def td3(size: str) -> list[Arm]:
 
 def ladder(size: str) -> list[Arm]:
     """From SAC to XQC, one change at a time."""
-    sac = LADDER[size].config
-    tiny = {"hidden": sac.hidden} if size == "tiny" else {}
-    own = Config(algorithm="xqc", **tiny)
+    own = vars(Config(algorithm="xqc"))
     parts = {
         "+ batch norm": "batch_norm",
         "+ weight projection": "weight_projection",
         "+ scaled rewards": "reward_scaling",
         "+ categorical critic (XQC)": "categorical",
     }
-    rung = {"algorithm": "xqc", "hidden": own.hidden, "replay_ratio": own.replay_ratio}
-    rung |= {"initial_temperature": vars(own)["initial_temperature"]}
+    shared = ("algorithm", "replay_ratio", "initial_temperature", *["hidden"] * (size != "tiny"))
+    rung = {name: own[name] for name in shared}
     rung |= dict.fromkeys(parts.values(), False)
     methods: dict[str, Changes] = {"SAC": {}, "OFN": OFN, "SAC with XQC's sizes and rates": rung}
     for label, part in parts.items():

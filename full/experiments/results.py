@@ -1,22 +1,34 @@
 """The tables of an experiment's jobs, gathered, and what each run ended with."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import pandas as pd
 
+from full.diagnosis import findings
+from full.envs.tasks import possible_returns
 from full.runner import Job
 from mvp.lab.commands.experiment import Arm, Results
-from mvp.lab.stats import aggregate
+from mvp.lab.commands.naming import describe
+from mvp.lab.stats import Limits, aggregate
 
 
-def gather(arms: list[Arm], jobs: Sequence[Job]) -> Results:
-    """The tables `eval` and `train` of finished jobs."""
+def gather(arms: list[Arm], jobs: Sequence[Job], seeds: range) -> Results:
+    """The tables `eval` and `train` of finished jobs, which may hold other seeds too.
+
+    In `train`, the column `nan` marks runs that have gone NaN, and `diverged` is the diagnosis.
+    """
     index = {arm.config: number for number, arm in enumerate(arms)}
     tables = {}
     for name in ("eval", "train"):
         parts = [job.table(name).assign(arm=index[job.config]) for job in jobs]
-        tables[name] = _aligned(pd.concat(parts, ignore_index=True))
-    return Results(arms, tables)
+        rows = pd.concat(parts, ignore_index=True)
+        tables[name] = _aligned(rows[rows["seed"].isin(seeds)])
+    rows = tables["train"].assign(nan=tables["train"]["diverged"])
+    for (arm, _), own in rows.groupby(["arm", "seed"]):
+        kind = findings(own, describe(arms[cast(int, arm)].config))[0].kind
+        rows.loc[own.index, "diverged"] = int(kind == "diverged")
+    return Results(arms, tables | {"train": rows})
 
 
 def _aligned(rows: pd.DataFrame) -> pd.DataFrame:
@@ -36,7 +48,9 @@ def final_rows(rows: pd.DataFrame) -> pd.DataFrame:
 def scores(results: Results, jobs: Sequence[Job]) -> pd.DataFrame:
     """One row for each run, at its end. `method` is the label of its folder."""
     methods = {job.config: job.label for job in jobs}
-    inside = final_rows(results.tables["train"])[["arm", "seed", "q_mean", "resets", "diverged"]]
+    inside = final_rows(results.tables["train"])[
+        ["arm", "seed", "q_mean", "resets", "diverged", "nan"]
+    ]
     rows = final_rows(results.tables["eval"])[["arm", "seed", "env_step", "updates", "return"]]
     rows = rows.merge(inside, on=["arm", "seed"])
     configs = [results.arms[arm].config for arm in rows.pop("arm")]
@@ -45,16 +59,21 @@ def scores(results: Results, jobs: Sequence[Job]) -> pd.DataFrame:
     return rows
 
 
-def summary(runs: pd.DataFrame) -> str:
+def summary(runs: pd.DataFrame, possible: Limits) -> str:
     """A line for each method in a table of `scores`."""
     width = max(map(len, ["method", *runs["method"]]))
-    lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged"]
+    lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged  NaN"]
     for method, rows in runs.groupby("method", sort=False):
-        value, low, high = aggregate([task for _, task in rows.groupby("task")["return"]], "mean")
+        by_task = [task for _, task in rows.groupby("task")["return"]]
+        value, low, high = aggregate(by_task, "mean", method="wide").within(possible)
         interval = "none: one seed" if pd.isna(low) else f"{low:.1f} to {high:.1f}"
         q = rows["q_mean"].fillna(float("inf")).median()
         lines.append(
             f"{method!s:{width}}  {rows['task'].nunique():5}  {len(rows):4}  {value:6.1f}  "
-            f"{interval:15}  {q:8.3g}  {rows['diverged'].sum():8}"
+            f"{interval:15}  {q:8.3g}  {rows['diverged'].sum():8}  {rows['nan'].sum():3}"
         )
     return "\n".join(lines)
+
+
+def limits(arms: Sequence[Arm]) -> Limits:
+    return possible_returns((config.task, config.episode_steps) for _, config in arms)

@@ -1,6 +1,5 @@
 """A copy of a run's CSVs for TensorBoard: one of its runs for each seed."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,16 @@ class Board:
     def __init__(self, folder: Path, prime_updates: int) -> None:
         self.folder, self.prime_updates = folder / FOLDER, prime_updates
         self._writers: dict[int, Any] = {}
-        self._copied = Counter[str]()
 
     def copy(self, name: str, rows: pd.DataFrame) -> None:
-        """`rows` are all of eval.csv or train.csv so far."""
-        for row in rows.iloc[self._copied[name] :].to_dict("records"):
+        """`rows` are the new ones of eval.csv or train.csv."""
+        for row in rows.to_dict("records"):
             # Priming takes no steps, so its rows are set out by update.
             priming = name == "train" and 0 < row["updates"] < self.prime_updates
             group, step = ("priming", row["updates"]) if priming else (name, row["env_step"])
             for column, value in row.items():
                 if column not in AXES:
                     self._writer(row["seed"]).add_scalar(f"{group}/{column}", value, step)
-        self._copied[name] = len(rows)
         for writer in self._writers.values():
             writer.flush()
 

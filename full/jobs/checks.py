@@ -1,18 +1,40 @@
 """What can be said of a run's settings before it starts."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from full.config import Config
 from full.control import make_env
-from mvp.core.schedule import idle_warnings, make_schedules
+from full.envs.foreign import is_repeatable
+from full.envs.tasks import TASKS
+from mvp.core.schedule import make_schedules, never_firing
+from mvp.lab.commands.console import warn
+from mvp.settings import idle_warnings
 
 
 def warnings_for(config: Config) -> list[str]:
     """Settings that are valid, but probably not what was meant."""
-    found = idle_warnings(config, make_schedules(config), _last_counts(config))
+    found = never_firing(make_schedules(config), _last_counts(config))
     if config.steps < config.warmup_steps + (not config.prime_updates):
         found.append(f"nothing is learned: --warmup-steps {config.warmup_steps:,} fills the run")
     return found
+
+
+def warn_of_slips(methods: Mapping[str, Config]) -> None:
+    """`methods` are by label. A setting is not idle if it acts in one of them."""
+    for label, config in methods.items():
+        for message in warnings_for(config):
+            warn(f"{label}: " * (len(methods) > 1) + message)
+    for message in idle_warnings(*methods.values()):
+        warn(message)
+
+
+def warn_of_memory(task: str) -> None:
+    if task not in TASKS and not is_repeatable(task):
+        warn(
+            f"{task} gave two different episodes for one seed and the same actions. It may keep "
+            "state between episodes, which evaluations and a resumed run will not share"
+        )
 
 
 def require_terrain(task: str) -> None:

@@ -5,15 +5,13 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-import pandas as pd
-
 from full.jobs.checkpoints import Checkpoints
 from full.jobs.table import Table
 from mvp.lab.commands.console import say
 from mvp.settings import require
 
 LONGEST_UNSAVED = 600  # seconds
-Observer = Callable[[str, pd.DataFrame], None]
+Observer = Callable[[str, Table], None]
 
 
 class Resumable(Protocol):
@@ -34,11 +32,11 @@ def drive(
     state: Resumable,
     loop: Callable[[], Iterator[None]],
     checkpoint_every: int,
-    observe: Observer = lambda name, rows: None,
+    observe: Observer = lambda name, table: None,
 ) -> Generator[float, None, None]:
     """Resume, then yield the share done wherever `loop` yields. Closing it saves a checkpoint.
 
-    `observe` gets a table's name and all its rows: on resuming, and whenever it has grown.
+    `observe` gets a table's name and the table: on resuming, and whenever it has grown.
     """
     checkpoints = Checkpoints(folder / "checkpoint")
     saved = checkpoints.load(state.replay)
@@ -51,13 +49,15 @@ def drive(
     }
     for name, table in tables.items():
         table.write()  # rows from after the checkpoint go, since they will be made again
-        if table.text():
-            observe(name, table.frame())
+        if len(table):
+            observe(name, table)
 
     def save() -> None:
         texts = {name: table.text() for name, table in tables.items()}
         checkpoints.save({"run": state.state_dict(), "tables": texts}, state.replay)
 
+    if not saved:
+        save()  # so that rows without a checkpoint always mean that someone has removed it
     mark, saved_at, unsaved = state.position() // checkpoint_every, time.monotonic(), False
     for _ in loop():
         _take_rows(state, tables, observe)
@@ -88,5 +88,5 @@ def _take_rows(state: Resumable, tables: dict[str, Table], observe: Observer) ->
         if rows:
             tables[name].write()
             rows.clear()
-            observe(name, tables[name].frame())
+            observe(name, tables[name])
     return found

@@ -10,7 +10,7 @@ import gymnasium as gym
 import torch
 
 from full.config import Config
-from full.control import EPISODE_STEPS
+from full.envs.tasks import EPISODE_STEPS
 from full.jobs.resources import (
     choose_precision,
     gpus,
@@ -76,9 +76,10 @@ def _costing_the_same(config: Config) -> Config:
     names = (
         *("ofn", "activation", "weight_decay", "replay_ratio"),
         *("prime_updates", "warmup_steps", "reset_every_steps", "reset_every_updates"),
-        "reset_scope",
     )
-    idle = {s.name: s.default for s in fields(config) if s.name in names or s.metadata["needs"]}
+    idle: dict[str, Any] = {
+        s.name: s.default for s in fields(config) if s.name in names or s.metadata["needs"]
+    }
     return replace(config, **idle)
 
 
@@ -95,7 +96,7 @@ def _measure(config: Config, seeds: int, device: torch.device) -> Costs:
     precision = choose_precision(config.precision, device)
     probe = replace(config, episode_steps=short, eval_episodes=1, precision=precision, **lengths)
     require_fit(probe, seeds, device)
-    with tuned(threads=1), matmul_precision(probe):
+    with tuned(threads=1), matmul_precision(probe, device):
         began = time.perf_counter()
         state = make_state(probe, range(seeds), device)
         start = time.perf_counter() - began

@@ -1,5 +1,6 @@
 """What follows a run's rows as they are written: a warning of divergence, and TensorBoard."""
 
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -7,8 +8,11 @@ import pandas as pd
 from full.config import Config
 from full.diagnosis import findings, q_bound
 from full.jobs.board import Board
+from full.jobs.table import Table
 from mvp.lab.commands.console import warn
 from mvp.lab.commands.naming import describe
+
+GROWTH = 1.02
 
 
 class Monitor:
@@ -16,13 +20,21 @@ class Monitor:
         self._folder, self._settings = folder, describe(config)
         self._board = Board(folder, config.prime_updates) if tensorboard else None
         self._warned: set[object] = set()
+        self._copied, self._judged = Counter[str](), 0  # rows
 
-    def __call__(self, name: str, rows: pd.DataFrame) -> None:
-        """`rows` are all of eval.csv or train.csv so far."""
+    def __call__(self, name: str, table: Table) -> None:
+        if self._board:
+            self.copy_to_board(name, table.frame(start=self._copied[name]))
+            self._copied[name] = len(table)
+        # A diagnosis reads every row. In a long run it waits for a share of new ones, or the time
+        # spent on it would grow with the square of the run's length.
+        if name == "train" and len(table) >= GROWTH * self._judged:
+            self._warn_of_divergence(table.frame())
+            self._judged = len(table)
+
+    def copy_to_board(self, name: str, rows: pd.DataFrame) -> None:
         if self._board:
             self._board.copy(name, rows)
-        if name == "train":
-            self._warn_of_divergence(rows)
 
     def close(self) -> None:
         if self._board:

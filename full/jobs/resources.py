@@ -2,11 +2,13 @@
 
 import gc
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,9 +16,14 @@ from full.config import Config
 from full.envs.simulator import Simulator
 from full.jobs.running import DEVICES
 from full.training.state import buffer_size
+from mvp.lab.commands.console import warn_once
 from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
 from mvp.settings import require
 
+OLDER_BUILD = (
+    "An older NVIDIA card or driver needs the cu126 build: pip install --force-reinstall "
+    '"torch<2.14" --index-url https://download.pytorch.org/whl/cu126'
+)
 THREAD_WORK = 2**22  # multiplications; for less, waking a thread costs more than it saves
 
 
@@ -40,10 +47,30 @@ class Needs(NamedTuple):
 def choose_device(name: str) -> torch.device:
     require(name in DEVICES, f"--device must be {' or '.join(DEVICES)}, not {name!r}")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if name == "auto":
-        name = next((kind for kind, found in present.items() if found), "cpu")
-    require(present.get(name, True), f"--device {name}: PyTorch finds none here; try --device cpu")
+    advice = f"try --device cpu. {OLDER_BUILD}"
+    if name == "auto":  # never MPS, on which this code has not been run
+        name = "cuda" if present["cuda"] else "cpu"
+        if (
+            name == "cpu"
+            and shutil.which("nvidia-smi")
+            and "CUDA_VISIBLE_DEVICES" not in os.environ
+        ):
+            warn_once(f"PyTorch can use no GPU here, so this runs on the CPU. {OLDER_BUILD}")
+    require(present.get(name, True), f"--device {name}: PyTorch finds none here; {advice}")
+    require(name != "cuda" or _has_kernels(), f"this PyTorch has no code for this GPU; {advice}")
     return torch.device(name)
+
+
+def _has_kernels() -> bool:
+    """A card runs code built for its own generation, or compiles that of an earlier one."""
+    major, minor = torch.cuda.get_device_capability()
+    built = [re.fullmatch(r"(sm|compute)_(\d+)[a-z]?", name) for name in torch.cuda.get_arch_list()]
+    usable = (
+        int(one[2]) <= 10 * major + minor and (one[1] == "compute" or int(one[2]) // 10 == major)
+        for one in built
+        if one
+    )
+    return any(usable) or not any(built)  # AMD's cards have other names
 
 
 def gpus(device: torch.device) -> list[str]:
@@ -64,7 +91,8 @@ def choose_precision(wanted: str, device: torch.device) -> str:
         present: tuple[str, ...]
         present = ("tf32", "bf16") if torch.cuda.get_device_capability(device) >= (8, 0) else ()
     else:
-        present = ("bf16",) * (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+        has_bf16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        present = ("bf16",) * (device.type == "cpu" and has_bf16)
     wanted = "tf32" if wanted == "auto" else wanted
     return wanted if wanted in present else "float32"
 
@@ -92,20 +120,27 @@ def simulator_workers(config: Config, runs: int, device: torch.device, jobs: int
 
 
 @contextmanager
-def matmul_precision(config: Config) -> Iterator[None]:
-    """TF32 is a switch of PyTorch's, and matters on CUDA alone."""
-    before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = config.precision in ("tf32", "bf16")
+def matmul_precision(config: Config, device: torch.device) -> Iterator[None]:
+    """TF32 is a switch of PyTorch's, for every float32 product on CUDA."""
+    if device.type != "cuda":
+        yield
+        return
+    # PyTorch has an old name and a new one for it, and refuses to read the old if the two disagree.
+    # Setting the old sets both.
+    matmul: Any = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.fp32_precision, config.precision in ("tf32", "bf16")
     try:
         yield
     finally:
-        torch.backends.cuda.matmul.allow_tf32 = before
+        matmul.allow_tf32 = before == "tf32"
+        matmul.fp32_precision = before
 
 
 @cache
 def task_sizes(task: str) -> tuple[int, int]:
     """Of an observation and of an action."""
     simulator = Simulator(task, action_repeat=1)
+    simulator.env.close()
     return len(simulator.obs), simulator.action_size
 
 

@@ -2,10 +2,7 @@
 
 import importlib.util
 from dataclasses import dataclass
-from pathlib import Path
 
-from full.envs.tasks import TASKS
-from mvp.lab.commands.naming import folder_name
 from mvp.settings import check, require, setting
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -14,7 +11,7 @@ CHECKPOINT_EVERY = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Running:
-    device: str = setting("auto", "auto takes a GPU if there is one.", choices=DEVICES)
+    device: str = setting("auto", "auto takes an NVIDIA GPU if there is one.", choices=DEVICES)
     checkpoint_every: int = setting(
         CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
     )
@@ -47,8 +44,3 @@ def require_tensorboard() -> None:
         '--tensorboard needs TensorBoard. In the project\'s folder: pip install ".[tensorboard]" '
         "(the extra `tensorboard` of primacy-lab)",
     )
-
-
-def job_folder(root: Path, label: str, task: str, seeds: range) -> Path:
-    task_name = task if task in TASKS else folder_name(task)
-    return root / folder_name(label) / task_name / f"seeds-{seeds[0]}-{seeds[-1]}"

@@ -44,7 +44,10 @@ def conclude(
     for last in table("eval").groupby("seed").tail(1).to_dict("records"):
         say(
             f"seed {last['seed']}: return {last['return']:.1f} at {last['env_step']:,} steps and "
-            f"{last['updates']:,} updates" + " (diverged)" * last["diverged"]
+            f"{last['updates']:,} updates"
+            + " (it went NaN)" * last["diverged"]
+            + f" (the simulator cut {last['physics_errors']} of these episodes short)"
+            * bool(last["physics_errors"])
         )
         for _, *sentences in findings(rows[rows["seed"] == last["seed"]], describe(config)):
             paragraph = textwrap.fill(" ".join(sentences), 96, break_on_hyphens=False)

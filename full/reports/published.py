@@ -1,72 +1,149 @@
-"""Other people's learning curves, in the three layouts that they come in."""
+"""Other people's learning curves: any table of returns by method, task, seed and step."""
 
+import re
 import unicodedata
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from full.envs.tasks import canonical
+from full.envs.tasks import TASKS, canonical
+from full.reports.columns import USUAL, Chosen, find_columns
 from mvp.lab.commands.console import warn
-from mvp.lab.reading.collection import Part
-from mvp.lab.reading.sheet import DECIMAL, MEASURED, NAME, WHOLE, NotResults, Sheet, refuse_repeats
+from mvp.lab.reading.collection import RUN, Part
+from mvp.lab.reading.sheet import (
+    DECIMAL,
+    MEASURED,
+    NAME,
+    TEXT,
+    WHOLE,
+    NotResults,
+    Sheet,
+    require_size,
+)
 from mvp.settings import InputError, require
 
-LAYOUTS = (
-    ("env_name", "seed", "metric", "env_step", "value"),  # SimBa, SimbaV2 and FlashSAC
-    ("task", "seed", "step", "return"),  # tidy
-    ("step", "reward", "seed"),  # TD-MPC2, with a file for each task
-)
-OPTIONAL = ("method", "exp_name", "task", "utd", "reset_interval")
-KINDS = {
-    **dict.fromkeys(("method", "exp_name", "task", "env_name", "metric"), NAME),
-    **dict.fromkeys(("seed", "step", "env_step"), WHOLE),
-    **dict.fromkeys(("return", "reward", "value"), DECIMAL),
-    **dict.fromkeys(("utd", "reset_interval"), MEASURED),
-}
-OURS = {
-    "exp_name": "method",
-    "env_name": "task",
-    "step": "env_step",
-    "reward": "return",
-    "value": "return",
-    "utd": "replay_ratio",
-}
-SETTINGS = ("replay_ratio", "reset_interval")
+KINDS = {"method": NAME, "task": NAME, "seed": WHOLE, "step": WHOLE}
+MOST_VALUES = 50  # a column with more is a measurement or a run's name, and not a setting
 
 
-def read_curve(file: Path) -> pd.DataFrame:
-    """The columns method, task, seed, env_step and return; and SETTINGS, if the file has them."""
+class Curves(NamedTuple):
+    rows: pd.DataFrame  # method, task, seed, env_step, return, and the `settings`
+    settings: list[str]  # columns that tell methods apart
+    notes: list[str]
+
+
+def read_curve(file: Path, chosen: Chosen | None = None) -> Curves:
+    if file.suffix.lower() == ".npz":
+        return Curves(_evaluations(file), [], [])
     sheet = Sheet.read(file)
-    layout = _layout(sheet)
-    if "metric" in layout:
-        sheet = sheet.where("metric", "avg_return")
-    needed, optional = ({name: KINDS[name] for name in names} for names in (layout, OPTIONAL))
-    rows = sheet.table(needed, optional).rename(columns=OURS)
-    for name in rows.columns[rows.columns.duplicated()]:
-        raise InputError(f"{file} has two columns that give the {name}; remove one")
-    rows["method"] = rows.get("method", file.parent.resolve().name)
-    rows["task"] = rows.get("task", file.stem)
-    rows["task"] = rows["task"].map({name: task_name(name) for name in rows["task"].unique()})
-    keys = ["method", "task", *rows.columns.intersection([*SETTINGS]), "seed", "env_step"]
+    if {"env_step", "updates", "return"} <= set(sheet.header) and "task" not in sheet.header:
+        raise NotResults(file, "is not beside the config.json of a run, which names it")
+    columns = find_columns(sheet, chosen or {})
+    if columns["return"] == ["value"] and "metric" in sheet.header:
+        sheet = sheet.where("metric", USUAL["return"])
+    rows = _by_role(sheet, columns)
     _refuse_lookalikes(file, rows["method"])
-    refuse_repeats(file, rows, keys, "seed and step")
-    return rows[[*keys, "return"]]
+    stated = [name for name in ("replay_ratio", "reset_interval") if name in rows]
+    rows = rows.fillna({"reset_interval": 0})  # an empty cell means never
+    used = {"", "metric", *(name for names in columns.values() for name in names), *rows.columns}
+    others = sheet.table({name: TEXT for name in sheet.header if name not in used})
+    rows = rows.join(others).reset_index(drop=True)
+    settings, notes = _settings_among([*others], rows, stated, file)
+    keys = [*RUN, *settings, "env_step"]
+    if repeats := int(rows.duplicated(keys).sum()):
+        notes.append(
+            f"{file.name} repeats a seed and step in {repeats:,} row(s); their mean counts."
+        )
+    rows = rows.groupby(keys, sort=False, dropna=False)["return"].mean().reset_index()
+    return Curves(rows, settings, notes)
 
 
-def _layout(sheet: Sheet) -> tuple[str, ...]:
-    header = set(sheet.header)
-    for layout in LAYOUTS:
-        if header >= set(layout):
-            return layout
-    if header >= {"env_step", "updates", "return"}:
-        raise NotResults(sheet.file, "is not beside the config.json of a run, which names it")
-    nearest = min(LAYOUTS, key=lambda layout: len(set(layout) - header))
-    raise NotResults(
-        sheet.file,
-        f"has no column called {' or '.join(n for n in nearest if n not in header)}: "
-        f"its first line must name the columns, as in {','.join(nearest)}, with no title above",
-    )
+def _by_role(sheet: Sheet, columns: dict[str, list[str]]) -> pd.DataFrame:
+    """Where a file does not say, its folder names the method and its own name the task."""
+    file, returns = sheet.file, columns["return"]
+    roles = {names[0]: role for role, names in columns.items() if role != "return"}
+    kinds = {name: KINDS.get(role, MEASURED) for name, role in roles.items()}
+    table = sheet.table(kinds | dict.fromkeys(returns, MEASURED if returns[1:] else DECIMAL))
+    shared = table[[*roles]].rename(columns=roles).rename(columns={"step": "env_step"})
+    if returns[1:]:
+        require("seed" not in shared, f"{file} has a seed column, so name one column of returns")
+        runs = [
+            shared.assign(seed=at, **{"return": table[name]}) for at, name in enumerate(returns)
+        ]
+        rows = pd.concat(runs).dropna(subset="return")
+    else:
+        rows = shared.assign(**{"return": table[returns[0]]})
+    task = file.stem
+    if "seed" not in rows:  # the file is one run, and those beside it are the other seeds
+        require(
+            not rows.duplicated([*shared]).any(),
+            f"{file} has steps twice and no column of seeds; name it with --columns seed=NAME",
+        )
+        rows["seed"] = sorted(file.parent.glob("*.[cC][sS][vV]")).index(file)
+        task = _task_in(file)
+    rows["method"] = rows.get("method", file.parent.resolve().name)
+    rows["task"] = rows.get("task", task)
+    rows["task"] = rows["task"].map({name: task_name(name) for name in rows["task"].unique()})
+    return rows
+
+
+def _settings_among(
+    others: list[str], rows: pd.DataFrame, stated: list[str], file: Path
+) -> tuple[list[str], list[str]]:
+    """No column that differs between the runs of one method is pooled over without a word.
+
+    Such a column is a setting if runs share its values. If each run has its own, it gets a note.
+    """
+    settings, notes = [*stated], []
+    for name in others:
+        method, run = ["method", "task", *settings], [*RUN, *settings]
+        starts = [
+            rows.groupby(keys, dropna=False)["env_step"].transform("min")
+            for keys in (run, [*run, name])
+        ]
+        values = rows.groupby(method, dropna=False)[name].nunique()
+        # A measurement takes new values as a run goes on.
+        if values.max() == 1 or not starts[0].equals(starts[1]):
+            continue
+        runs = rows.drop_duplicates([*run, name]).groupby(method, dropna=False).size()
+        reuses_seeds = rows.groupby(run, dropna=False)[name].nunique().max() > 1
+        shared = (values < runs).any() and values.max() <= MOST_VALUES and rows[name].all()
+        if shared or (reuses_seeds and rows.groupby([*run, name], dropna=False).size().min() > 1):
+            settings.append(name)
+        else:
+            notes.append(
+                f"The column “{name}” of {file.name} differs between runs, which are still "
+                f"pooled. If it tells methods apart, add --columns method={name}."
+            )
+    return settings, notes
+
+
+def _evaluations(file: Path) -> pd.DataFrame:
+    """Stable-Baselines3's evaluations.npz, in METHOD/TASK_NUMBER/ as its zoo lays them out."""
+    require_size(file)
+    try:
+        with np.load(file, allow_pickle=False) as saved:
+            steps, returns = saved["timesteps"].astype(int), saved["results"].mean(axis=1)
+        rows = pd.DataFrame({"env_step": steps, "return": returns})
+    except (KeyError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise NotResults(file, "is not an evaluations.npz of Stable-Baselines3") from error
+    run = file.resolve().parent
+    seed = sorted(run.parent.glob(f"*/{file.name}")).index(run / file.name)
+    return rows.assign(method=run.parent.name, task=_task_in(run / file.name), seed=seed)
+
+
+def _task_in(file: Path) -> str:
+    """A suite task or a Gymnasium id in the nearest name on the path that has one."""
+    for name in reversed(file.resolve().parts[-4:]):
+        plain = re.sub("[-_]", "", name.lower())
+        suite = [task for task in TASKS if re.sub("[-_]", "", task.lower()) in plain]
+        if found := sorted(suite, key=len) or re.findall(r"[A-Z][A-Za-z0-9]*-v\d+", name):
+            return task_name(found[-1])
+    return "unnamed"
 
 
 def _refuse_lookalikes(file: Path, methods: pd.Series) -> None:
@@ -85,16 +162,13 @@ def task_name(name: str) -> str:
         return name.lower().replace("_", "-")
 
 
-def parts(file: Path, source: str) -> Iterator[Part]:
-    """One name can stand for several ratios or reset intervals, and those must not be pooled."""
-    rows = read_curve(file)
-    stated = [name for name in SETTINGS if name in rows]
-    rows = rows.fillna({"reset_interval": 0})  # an empty cell means never
-    groups = rows.groupby(["method", "task", *stated], sort=False, dropna=False)
+def parts(curves: Curves, source: str) -> Iterator[Part]:
+    """One name can stand for several settings, and those must not be pooled."""
+    groups = curves.rows.groupby(["method", "task", *curves.settings], sort=False, dropna=False)
     for (method, task, *values), own in groups:
-        curves = own[["seed", "env_step", "return"]].sort_values(["env_step", "seed"])
-        settings, seeds = dict(zip(stated, values, strict=True)), sorted(set(own["seed"]))
-        yield Part(source, str(method), str(task), seeds, settings, {"eval": curves}, True)
+        rows = own[["seed", "env_step", "return"]].sort_values(["env_step", "seed"])
+        settings, seeds = dict(zip(curves.settings, values, strict=True)), sorted(set(own["seed"]))
+        yield Part(source, str(method), str(task), seeds, settings, {"eval": rows}, True)
 
 
 def read_curves(folder: Path, tasks: Sequence[str]) -> pd.DataFrame:
@@ -104,8 +178,8 @@ def read_curves(folder: Path, tasks: Sequence[str]) -> pd.DataFrame:
     # TD-MPC2 writes finger-turn_hard as finger-turn-hard.
     missing = [f"{task.replace('_', '-')}.csv" for task in tasks if task not in there]
     require(len(missing) < len(tasks), f"--tdmpc2 {folder} holds none of {', '.join(missing)}")
-    if missing:
-        warn(f"{folder} has no {', '.join(missing)}; those tasks get no published curve")
-    return pd.concat(
-        [read_curve(there[task]) for task in tasks if task in there], ignore_index=True
-    )
+    found = [read_curve(there[task]) for task in tasks if task in there]
+    notes = [f"{folder} has no {', '.join(missing)}; those tasks get no published curve"]
+    for note in [*notes[: len(missing)], *(note for curves in found for note in curves.notes)]:
+        warn(note)
+    return pd.concat([curves.rows for curves in found], ignore_index=True)

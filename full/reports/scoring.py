@@ -13,6 +13,7 @@ from mvp.lab.reports.study import run_names
 from mvp.settings import require
 
 GROUPS = {"dmc15": DMC15, "dog": DOG, "humanoid": HUMANOID}
+POINTS = 50  # of an interpolated curve
 ENDED, SKIPPED = "ends before this step", "not evaluated at this step"
 
 
@@ -72,6 +73,34 @@ def usual_step(rows: pd.DataFrame) -> int:
     return int(counts.sort_values(["sum", "size", "step"]).index[-1])
 
 
+def common_end(rows: pd.DataFrame) -> int:
+    """The step that every method reaches on each of its tasks, in its typical run."""
+    ends = rows.groupby(RUN)["step"].max()
+    return int(ends.groupby(["method", "task"]).quantile(0.5, interpolation="higher").min())
+
+
+def share_steps(rows: pd.DataFrame) -> bool:
+    """Whether most runs, and some of every method, meet at a step in their second half."""
+    end = common_end(rows)
+    late = rows[rows["step"].between(end / 2, end)].groupby("step")["method"]
+    runs, methods = len(rows.groupby(RUN)), rows["method"].nunique()
+    return bool(((late.size() > runs / 2) & (late.nunique() == methods)).any())
+
+
+def interpolated(rows: pd.DataFrame, at: int) -> pd.DataFrame:
+    """Every run at the same steps, on straight lines between its own evaluations."""
+    steps = np.unique([at, *np.linspace(0, rows["step"].max(), POINTS + 1).round().astype(int)])
+    parts = []
+    for _, run in rows.sort_values("step").groupby(RUN, sort=False):
+        own = steps[(run["step"].min() <= steps) & (steps <= run["step"].max())]
+        own = np.unique([*own, run["step"].max()]) if run["step"].max() < at else own
+        values = {"step": own, "return": np.interp(own, run["step"], run["return"])}
+        parts.append(
+            pd.DataFrame(values).assign(**{name: run[name].iloc[0] for name in [*RUN, "published"]})
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
 def require_step(rows: pd.DataFrame, at: int) -> None:
     steps = rows["step"].drop_duplicates()
     nearest = sorted(steps[(steps - at).abs().nsmallest(2).index])
@@ -80,13 +109,13 @@ def require_step(rows: pd.DataFrame, at: int) -> None:
 
 
 def scored(results: Stored, rows: pd.DataFrame, at: int) -> pd.DataFrame:
-    """The runs, with their return at exactly this step. Nothing is interpolated or carried on."""
+    """The runs, with their return at exactly this step."""
     marks = pd.concat([table[[*RUN, "diverged"]] for table in (results.eval, results.train)])
     runs = results.runs.join(
         rows[rows["step"] == at].set_index(RUN)["return"].rename("score"), on=RUN
     )
     runs = runs.join(rows.groupby(RUN)["step"].max().rename("last_step"), on=RUN)
-    runs["diverged"] = runs.join(marks.groupby(RUN)["diverged"].max(), on=RUN)["diverged"] > 0
+    runs["nan"] = runs.join(marks.groupby(RUN)["diverged"].max(), on=RUN)["diverged"] > 0
     has_score = runs["score"].notna()
     shared = _shared_tasks(runs[has_score])
     runs["counted"] = has_score & (runs["task"].isin(shared) if shared else True)

@@ -1,16 +1,17 @@
 """The contents of a report on control tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from full.config import NOT_THE_METHOD
 from full.diagnosis import findings, q_bound
+from full.envs.tasks import possible_returns
 from full.reports import scoring
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.reading.collection import RUN, Stored, listed
-from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes
+from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes, with_divergence
 from mvp.settings import require
 
 BOUND = (
@@ -20,11 +21,22 @@ BOUND = (
 )
 
 
-def study(results: Stored, at: int | None = None, tasks: Sequence[str] = ()) -> Study:
+def study(
+    results: Stored, at: int | None = None, tasks: Sequence[str] = (), intervals: str = "wide"
+) -> Study:
     results = scoring.on_tasks(results, tasks)
     require_fit(results.runs, "name fewer paths, or choose with --tasks or --where")
     rows, notes = scoring.evaluations(results), [*results.notes]
     require(len(rows), f"there is no evaluation yet in {listed(results.runs['source'].unique())}")
+    measured = rows
+    if rows["published"].any() and not scoring.share_steps(rows):
+        at = scoring.common_end(rows) if at is None else at
+        rows = scoring.interpolated(rows, at)
+        notes.append(
+            "These runs were evaluated at different steps. So each is interpolated between its own "
+            f"evaluations, and is scored at step {at:,}. By default that is the last step that "
+            "every method reaches."
+        )
     if at is None:
         at = scoring.usual_step(rows)
         if at < rows["step"].max():
@@ -34,7 +46,9 @@ def study(results: Stored, at: int | None = None, tasks: Sequence[str] = ()) -> 
             )
     scoring.require_step(rows, at)
     runs, curves = scoring.scored(results, rows, at), _within_reach(rows, at)
-    notes += [*scoring.notes(runs, at), *seed_notes(runs)]
+    found = diagnoses(results, findings)
+    runs = with_divergence(runs, found)
+    notes += [*scoring.notes(runs, at), *seed_notes(runs, intervals), *_cut_short(measured)]
     if len(gaps := results.eval[~np.isfinite(results.eval["return"])]):
         where = listed(gaps["method"].unique())
         notes.append(f"{len(gaps)} evaluation(s) of {where} hold no number, and are left out.")
@@ -51,10 +65,23 @@ def study(results: Stored, at: int | None = None, tasks: Sequence[str] = ()) -> 
         values=values,
         value_axis=axis,
         bound=BOUND,
-        findings=diagnoses(results, findings),
+        findings=found,
+        intervals=intervals,
+        possible=possible_returns(
+            (task, settings.get("episode_steps", 0))
+            for task, settings in runs[["task", "settings"]].to_numpy()
+        ),
         incidental=NOT_THE_METHOD,
         notes=notes,
     )
+
+
+def _cut_short(rows: pd.DataFrame) -> Iterator[str]:
+    if "physics_errors" in rows and len(cut := rows[rows["physics_errors"] > 0]):
+        yield (
+            f"In {len(cut)} evaluation(s) of {listed(cut['method'].unique())} the simulator failed "
+            "and cut episodes short, so those returns are of fewer steps."
+        )
 
 
 def _within_reach(rows: pd.DataFrame, at: int) -> pd.DataFrame:

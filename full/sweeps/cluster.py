@@ -75,7 +75,18 @@ def _submit(
 ) -> list[str]:
     submissions = status.read_submissions(out)
     began = {one.job.folder: read_note(one.job.folder).began for one in due}
-    jobs = [journalled(replace(one.job, folder=one.job.folder.resolve())) for one in due]
+    # A job that holds a GPU must fail if it cannot use it, and not train on the CPU instead.
+    device = "cuda" if {"gpus", "gpus-per-node", "gres"} & options.keys() else None
+    jobs = [
+        journalled(
+            replace(
+                job,
+                folder=job.folder.resolve(),
+                device=device if device and job.device == "auto" else job.device,
+            )
+        )
+        for job, *_ in due
+    ]
     with deferred_signals():  # Ctrl-C must not leave jobs queued that nothing records
         name = status.slurm_name(out)
         ids = slurm.submit(jobs, out / SLURM_FILES, name, options, at_once, requeues)

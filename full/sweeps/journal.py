@@ -14,7 +14,7 @@ import filelock
 from tqdm.utils import ObjectWrapper
 
 from mvp.lab.execution.launch import Job
-from mvp.lab.storage.files import read_json, write_json
+from mvp.lab.storage.files import read_json, take_lock, write_json
 from mvp.settings import InputError
 
 LOG, NOTE, LOCK = "log.txt", "status.json", ".status.lock"
@@ -99,11 +99,7 @@ def _written(folder: Path) -> Note:
 def _alive(folder: Path) -> Iterator[None]:
     """Not the folder's own lock: an onlooker who tried that one could turn a starting job away."""
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / LOCK, timeout=5).acquire()
-    except filelock.Timeout:
-        raise InputError(f"another process is using {folder}; wait, or change --out") from None
-    with lock:
+    with take_lock(folder / LOCK, seconds=5):
         yield
 
 

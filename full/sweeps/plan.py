@@ -3,14 +3,15 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from full.config import NOT_THE_METHOD, Config, method_label, names_in
 from full.flags import override
+from full.jobs.folders import home_of, job_folders
 from full.jobs.resources import needs
-from full.jobs.running import job_folder
 from full.runner import Job
 from full.sweeps.journal import Journalled
 from mvp.lab.commands.experiment import Arm
@@ -45,8 +46,8 @@ def make_plan(
     jobs = []
     for _, config in arms:
         method = method_label(config, reference)
-        for stack in stacks(config, seeds):
-            folder = job_folder(out, method, config.task, stack)
+        home = home_of(out, method, config.task)
+        for folder, stack in job_folders(home, seeds, partial(stacks, config)).items():
             jobs.append(Job(config, tuple(stack), folder, method, **running))
     return Plan(arms, jobs)
 

@@ -1,6 +1,7 @@
 """Where each job of a sweep stands, from its folder and from Slurm's queue."""
 
 import shutil
+import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import NamedTuple
 
 from full.runner import Job, learning_code
 from full.sweeps import slurm
-from full.sweeps.journal import LOG, Note, read_note
-from mvp.lab.commands.console import say
+from full.sweeps.journal import LOCK, LOG, NOTE, Note, read_note
+from mvp.lab.commands.console import duration, say
 from mvp.lab.commands.naming import digest
 from mvp.lab.storage.files import read_json, write_json
 from mvp.settings import InputError
 
 SLURM_FILES, SUBMITTED = "slurm", "submitted.json"
+SILENT = 1800  # seconds
 
 
 class Status(NamedTuple):
@@ -73,7 +75,15 @@ def _noted(job: Job, note: Note) -> Status:
     # Only the results can say that a job is finished: --steps may have grown since.
     state = "unfinished" if note.state == "finished" else note.state
     share = min(note.done / job.config.work, 1.0)
-    return Status(job, state, share, job.folder / LOG, note.error, state == "running")
+    detail = note.error
+    if (
+        state == "running"
+        and (silent := time.time() - (job.folder / NOTE).stat().st_mtime) > SILENT
+    ):
+        # A file system without locks cannot show that the job's process has gone.
+        locks = f"{job.folder / LOCK} and {job.folder / '.lock'}"
+        detail = f"no news for {duration(silent)}; if it was killed, remove {locks}"
+    return Status(job, state, share, job.folder / LOG, detail, state == "running")
 
 
 def _on_slurm(

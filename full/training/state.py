@@ -8,13 +8,13 @@ import torch
 
 from full.agent import Setup, make_agent
 from full.config import UPDATE_COST, Config
-from full.control import EPISODE_STEPS
 from full.envs.pool import Pool
-from full.envs.tasks import TASKS
+from full.envs.tasks import EPISODE_STEPS, TASKS
 from full.training.views import Policy, frozen_policy, one_run
 from mvp.core.clock import Cadence
 from mvp.core.diagnostics import Columns
 from mvp.core.memory import RunningMoments
+from mvp.core.optim import Learner
 from mvp.core.replay import Batch, Replay, Sample
 from mvp.core.schedule import Timetable, make_schedules
 from mvp.core.seeding import make_streams
@@ -30,6 +30,11 @@ class State(TrainingState):
         count, self.config, self.pool = len(seeds), config, pool
         setup = make_setup(config, seeds, pool.obs.shape[1], pool.action_size, device)
         self.agent = make_agent(config, setup)
+        unbatched = [
+            part for part in setup.made if isinstance(part, Learner) and not part.network.batched
+        ]
+        if config.precision == "bf16" and unbatched:
+            warn("--precision bf16 does not reach networks with other layers, such as batch norm")
         self.noise_shapes = self.agent.noise_shapes(config.batch_size)
         self.normaliser = make_normaliser(config, setup)
         parts = {"observations": self.normaliser} | vars(self.agent)
@@ -55,9 +60,6 @@ class State(TrainingState):
         clock.steps[runs] += steps
         clock.episodes[runs] += ended
         clock.warm[runs] = clock.steps[runs] >= self.config.warmup_steps
-        for run in runs[failed]:
-            if self.pool.faults[run] <= 3:
-                warn(f"seed {self.seeds[run]}: unstable physics ended an episode early")
         return runs[~failed], [
             x[~failed] for x in (obs, actions, reward, next_obs, terminal, starts)
         ]

@@ -1,7 +1,8 @@
 """One run of an agent, on its own. The algorithm's methods work on it with no axis of runs."""
 
 from copy import copy, deepcopy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,20 +48,22 @@ def one_run(agent: Agent, run: int) -> Agent:
     return view
 
 
-class Policy(NamedTuple):
-    """A frozen copy of all that one run needs to act. It is on the CPU, which for one observation
-    at a time answers sooner than a GPU."""
+@dataclass(frozen=True)
+class Policy:
+    """A frozen copy of all that one run needs to act.
+
+    It is on the CPU, which for one observation at a time answers sooner than a GPU.
+    """
 
     agent: Agent
     normaliser: RunningMoments | None
 
-    @torch.no_grad()
     def __call__(self, obs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         seen = torch.from_numpy(obs)[None]
-        seen = self.normaliser.standardise(seen) if self.normaliser else seen
-        return self.agent.act(seen, None if noise is None else torch.from_numpy(noise)[None])[
-            0
-        ].numpy()
+        drawn = None if noise is None else torch.from_numpy(noise)[None]
+        with torch.no_grad():
+            seen = self.normaliser.standardise(seen) if self.normaliser else seen
+            return self.agent.act(seen, drawn)[0].numpy()
 
     def is_finite(self) -> bool:
         modules = (getattr(self.agent, name).module for name in self.agent.acts_with)

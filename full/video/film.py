@@ -13,9 +13,11 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageOps
 
-from full.control import EPISODE_STEPS, ControlTask
+from full.control import ControlTask
 from full.envs.episodes import play
+from full.envs.foreign import LONGEST_EPISODE, make_foreign
 from full.envs.simulator import Simulator
+from full.envs.tasks import EPISODE_STEPS
 from full.video.policy import Trained
 from mvp.core.seeding import stream
 from mvp.lab.execution.workers import Worker, portable
@@ -97,7 +99,8 @@ def _episode(shot: Shot, send: Callable[[Any], None]) -> Ending:
     stage = _suite if isinstance(simulator.env.unwrapped, ControlTask) else _gymnasium
     env, draw, step_seconds = stage(simulator.env, shot)
 
-    steps = config.episode_steps or (env.spec and env.spec.max_episode_steps) or EPISODE_STEPS
+    own = EPISODE_STEPS if stage is _suite else env.spec and env.spec.max_episode_steps
+    steps = config.episode_steps or own or LONGEST_EPISODE
     if shot.seconds:
         steps = min(steps, max(round(shot.seconds / step_seconds), 1))
     per_step = step_seconds * shot.video.fps
@@ -129,8 +132,7 @@ def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]
     require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{config.task} cannot draw")
     require(shot.camera is None, "--camera is for DeepMind Control tasks")
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
-    limit = config.episode_steps or None
-    env = gym.make(config.task, max_episode_steps=limit, render_mode="rgb_array")
+    env = make_foreign(config.task, config.episode_steps, render_mode="rgb_array")
 
     def draw() -> np.ndarray:
         try:

@@ -29,7 +29,7 @@ class Trained(NamedTuple):
     def policy(self, obs_size: int, action_size: int) -> Policy:
         setup = make_setup(replace(self.config, capacity=1), [self.seed], obs_size, action_size)
         agent, normaliser = make_agent(self.config, setup), make_normaliser(self.config, setup)
-        parts = {"observations": normaliser} | vars(agent)
+        parts: dict[str, Any] = {"observations": normaliser} | vars(agent)
         live = {name: part.value for name, part in parts.items() if isinstance(part, Memory)}
         live |= {name: parts[name].network.tensors() for name in agent.acts_with}
         try:
@@ -78,8 +78,11 @@ def _config(settings: dict[str, Any], algorithm: str | None) -> Config:
     plain = Config(algorithm=algorithm or name)
     require(str(plain.algorithm) == name, f"--algorithm {algorithm}: this run's is {name}")
     stored = (spec.name for spec in fields(plain) if not spec.metadata["plugin"])
-    kept = {key: settings[key] for key in stored if key in settings and key != "algorithm"}
-    return replace(plain, **kept | {"task": settings["task"], "precision": "float32"})
+    kept: dict[str, Any] = {
+        key: settings[key] for key in stored if key in settings and key != "algorithm"
+    }
+    kept |= {"task": settings["task"], "precision": "float32"}
+    return replace(plain, **kept)
 
 
 def _of_run(part: Any, run: int) -> Any:

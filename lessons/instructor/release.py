@@ -31,11 +31,15 @@ SETUP = """\
 set -euo pipefail
 cd "$(dirname "$0")/course"
 python=python3
-if ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'; then
-    # Gradescope's Ubuntu 22.04 comes with Python 3.10.
+if ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11, 0, "final"))'; then
+    # Gradescope's Ubuntu 22.04 comes with Python 3.10. Its own 3.11 is a release candidate, on
+    # which PyTorch fails.
+    export DEBIAN_FRONTEND=noninteractive
     apt-get update
-    DEBIAN_FRONTEND=noninteractive apt-get install -y python3.11 python3.11-venv
-    python=python3.11
+    apt-get install -y software-properties-common
+    add-apt-repository -y ppa:deadsnakes/ppa
+    apt-get install -y python3.12 python3.12-venv
+    python=python3.12
 fi
 "$python" run.py lessons list
 """

@@ -6,10 +6,10 @@ import numpy as np
 
 from lessons.checking import Answer, Rng, check, insist
 from lessons.specimens import intervened, lake_agent, part, sac_agent, same
-from mvp.core.state import Agent
+from mvp.core.state import TrainingState
 
 
-def keeps_the_contract(intervene: Answer, make: Callable[[Rng], Agent], seed: int) -> None:
+def keeps_the_contract(intervene: Answer, make: Callable[[Rng], TrainingState], seed: int) -> None:
     before, after = intervened(make(np.random.default_rng(seed)), intervene)
     _, again = intervened(make(np.random.default_rng(seed)), intervene)
     old, new = part(before, "/"), part(after, "/")

@@ -27,13 +27,13 @@ class Rows(NamedTuple):
     steps: list[Tensor]
 
 
-def adam(rows: Rows, lr: float, decay: float) -> None:
+def adam(rows: Rows, lr: float, decay: float, beta1: float = BETA1) -> None:
     """m ← β₁m + (1−β₁)g;  v ← β₂v + (1−β₂)g²;  w ← w − lr · m̂ / (√v̂ + ε)."""
     # The kernel behind torch.optim.Adam(fused=True): one pass over memory instead of seven.
     torch._fused_adam_(
         *(rows.weights, rows.grads, rows.first, rows.second, [], rows.steps),
         lr=lr,
-        beta1=BETA1,
+        beta1=beta1,
         beta2=BETA2,
         weight_decay=decay,
         eps=EPSILON,
@@ -50,12 +50,8 @@ def sgd(rows: Rows, lr: float, decay: float) -> None:
 
 
 def rmsprop(rows: Rows, lr: float, decay: float) -> None:
-    """Adam's second moment alone: v ← β₂v + (1−β₂)g²;  w ← w − lr · g / (√v + ε)."""
-    grads = _with_decay(rows, decay)
-    torch._foreach_mul_(rows.second, BETA2)
-    torch._foreach_addcmul_(rows.second, grads, grads, value=1 - BETA2)
-    scale = torch._foreach_add(torch._foreach_sqrt(rows.second), EPSILON)
-    torch._foreach_addcdiv_(rows.weights, grads, scale, value=-lr)
+    """Adam's second moment alone: v ← β₂v + (1−β₂)g²;  w ← w − lr · g / (√v̂ + ε)."""
+    adam(rows, lr, decay, beta1=0.0)
 
 
 def tabular(rows: Rows, lr: float, decay: float) -> None:

@@ -4,11 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from mvp.settings import check, require, setting
+from mvp.settings import Needs, check, require, setting
 
 OPTIMISERS = ("adam", "sgd", "rmsprop")
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
+SCHEDULE = Needs("a schedule, such as --reset-every-steps", lambda options: options.intervenes)
+
+
+def _chosen(name: str, value: str) -> Needs:
+    """For a detail of one sampler or one intervention."""
+    return Needs(
+        f"--{name.replace('_', '-')} {value}" + ", and a schedule" * (name != "sampler"),
+        lambda options: (
+            getattr(options, name) == value and (name == "sampler" or options.intervenes)
+        ),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +59,25 @@ class Options:
         choices=("uniform", "recency", "prioritised"),
         plugin=True,
     )
-    recency: float = setting(1.0, "recency: weight grows as position to this power.", least=0)
-    priority_exponent: float = setting(0.6, "prioritised: power of the TD error.", least=0, most=1)
+    recency: float = setting(
+        1.0,
+        "recency: weight grows as position to this power.",
+        least=0,
+        needs=_chosen("sampler", "recency"),
+    )
+    priority_exponent: float = setting(
+        0.6,
+        "prioritised: power of the TD error.",
+        least=0,
+        most=1,
+        needs=_chosen("sampler", "prioritised"),
+    )
     importance_exponent: float = setting(
-        0.4, "prioritised: 1 undoes the sampling bias in full.", least=0, most=1
+        0.4,
+        "prioritised: 1 undoes the sampling bias in full.",
+        least=0,
+        most=1,
+        needs=_chosen("sampler", "prioritised"),
     )
 
     # Warm-up and priming
@@ -72,6 +98,7 @@ class Options:
         "What the reset schedule does; your own is fn(run).",
         choices=("reset", "shrink-and-perturb", "redo"),
         plugin=True,
+        needs=SCHEDULE,
     )
     reset_every_steps: int = setting(0, "Intervene every N simulator steps; 0 is never.", least=0)
     reset_every_updates: int = setting(
@@ -82,9 +109,24 @@ class Options:
         "all",
         "What an intervention touches.",
         choices=("all", "actor", "critic", "last-layers", "optimiser"),
+        needs=Needs(
+            "a schedule, and one of our interventions",
+            lambda options: options.intervenes and isinstance(options.intervention, str),
+        ),
     )
-    reset_layers: int = setting(1, "last-layers: how many, counting the head.", least=1)
-    shrink: float = setting(0.8, "shrink-and-perturb: the share kept.", least=0, most=1)
+    reset_layers: int = setting(
+        1,
+        "last-layers: how many, counting the head.",
+        least=1,
+        needs=_chosen("reset_scope", "last-layers"),
+    )
+    shrink: float = setting(
+        0.8,
+        "shrink-and-perturb: the share kept.",
+        least=0,
+        most=1,
+        needs=_chosen("intervention", "shrink-and-perturb"),
+    )
     dormant_threshold: float = setting(
         0.025, "A unit is dormant at this share of its layer's mean activity.", least=0, below=1
     )
@@ -131,6 +173,11 @@ class Options:
     @property
     def has_schedule(self) -> bool:
         return bool(self.reset_every_steps or self.reset_every_updates or self.reset_after_priming)
+
+    @property
+    def intervenes(self) -> bool:
+        """On a schedule of these options, or on one of the tier's own."""
+        return self.has_schedule
 
     def optimiser_for(self, priming: bool) -> str:
         own = priming and self.prime_optimiser != "same"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor, nn
 
 from mvp.core.optim import OptimiserState
@@ -22,5 +23,6 @@ class Run:
     rng: Rng
     fresh: Callable[[str], nn.Module]  # a newly initialised network or scalar of that name
     inputs: Callable[[str, Batch], Tensor]  # what the network of that name takes for a batch
+    device: torch.device | str = "cpu"  # where its tensors are
     state: dict[str, Tensor] = field(default_factory=dict)  # what it remembers beside weights
     initial_state: dict[str, Tensor] = field(default_factory=dict)  # what a full reset restores

@@ -10,7 +10,7 @@ from mvp.core.interventions import Intervention, make_intervention
 from mvp.core.options import Options
 from mvp.core.seeding import torch_seeded
 from mvp.core.state import TrainingState
-from mvp.settings import flag, idle_settings
+from mvp.settings import flag
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,16 @@ def make_schedules(options: Options) -> list[Schedule]:
     ]
 
 
-def idle_warnings(
-    options: Options, schedules: Sequence[Schedule], last: Mapping[str, int]
-) -> list[str]:
-    """A warning for each schedule that is first due too late, and each setting that cannot act.
+def never_firing(schedules: Sequence[Schedule], last: Mapping[str, int]) -> list[str]:
+    """A warning for each schedule that is first due too late.
 
     `last` has the highest value that each counter shows while an intervention can still matter.
     """
     late = [one for one in schedules if one.next_after(0) > last[one.counter]]
     reasons = {"primed": "it needs priming, and steps after it"}
-    found = [
+    return [
         f"{one.flag} never fires: {reasons.get(one.counter, 'the run ends first')}" for one in late
     ]
-    if options.intervention != "reset" and all(one.once for one in schedules):
-        found.append("--intervention never fires without a schedule, such as --reset-every-steps")
-    idle = idle_settings(options).items()
-    return [*found, *(f"{flag(name)} does nothing without {flag(needed)}" for name, needed in idle)]
 
 
 class Timetable:
@@ -84,9 +78,10 @@ class Timetable:
         state.clock.earlier_steps[runs] = state.clock.steps[runs]
         for entry in np.flatnonzero(now >= self.due):
             run, schedule = self._entries[entry]
-            if run in runs:
+            # Several can fall due in one decision. To skip any would weaken them at a high ratio.
+            while run in runs and now[entry] >= self.due[entry]:
                 view = state.runs[run]
                 with torch.no_grad(), torch_seeded(view.rng, state.device):
                     schedule.intervention(view)
                 state.clock.resets[run] += 1
-                self.due[entry] = schedule.next_after(int(now[entry]))
+                self.due[entry] = schedule.next_after(int(self.due[entry]))

@@ -33,12 +33,12 @@ def next_seed(rng: Rng) -> int:
 
 
 @contextmanager
-def torch_seeded(rng: Rng, device: torch.device | None = None) -> Iterator[None]:
-    """Let ordinary PyTorch code (`nn.Linear`, `torch.randn`) draw from a run's stream."""
+def torch_seeded(rng: Rng | int, device: torch.device | None = None) -> Iterator[None]:
+    """Let ordinary PyTorch code (`nn.Linear`, `torch.randn`) draw from a stream or a seed."""
     generator = torch.default_generator
     gpu: Any = {"cuda": torch.cuda, "mps": torch.mps}.get(device.type if device else "cpu")
     before = generator.get_state(), gpu and gpu.get_rng_state()
-    generator.manual_seed(next_seed(rng))
+    generator.manual_seed(rng if isinstance(rng, int) else next_seed(rng))
     if gpu:
         gpu.manual_seed(generator.initial_seed())
     try:

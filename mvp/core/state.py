@@ -1,7 +1,7 @@
 """Everything that a stack of runs has learned and remembered, in either tier."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from mvp.core.options import Options
 from mvp.core.replay import Batch, Replay
 from mvp.core.run import Run
 from mvp.core.samplers import make_sampling
-from mvp.core.seeding import Streams
+from mvp.core.seeding import Streams, torch_seeded
 
 
 class TrainingState:
@@ -75,8 +75,11 @@ class TrainingState:
         stacks = [stack for learner in self.learners.values() for stack in learner.stacks]
         for stack in stacks:
             stack.learning, stack.seeded = runs, seeded
+        # For a loss that draws from PyTorch's own generator. One draw serves the whole stack.
+        moment = hash((self.seeds[runs[0]], int(self.clock.updates[runs[0]]))) % 2**32
         try:
-            yield
+            with torch_seeded(moment, self.device) if seeded else nullcontext():
+                yield
         finally:
             for stack in stacks:
                 stack.learning = ()
@@ -127,6 +130,7 @@ class TrainingState:
             rng=self.streams[run]["intervention"],
             fresh=lambda name: learners[name].fresh(run).to(device),
             inputs=lambda name, batch: inputs(run, name, batch),
+            device=device,
             state={name: memory.value[run] for name, memory in memories.items()},
             initial_state={k: v.initial for k, v in memories.items() if not v.survives_reset},
         )

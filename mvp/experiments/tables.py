@@ -76,7 +76,7 @@ def _cell_text(cell: pd.Series) -> str:
         words += f" ± {cell['half_width']:.3f}"
     if pd.notna(cell["published"]):
         words += f" ({cell['published']:.3f})"
-    return words + (f" [{cell['diverged']} diverged]" if cell["diverged"] else "")
+    return words + (f" [{cell['diverged']} NaN]" if cell["diverged"] else "")
 
 
 def final_values(rows: pd.DataFrame, updates: int) -> str:

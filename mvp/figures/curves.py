@@ -14,11 +14,13 @@ from mvp.experiments.tables import interval_name, networks, summary
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import text
 from mvp.lab.reports import plots
+from mvp.lab.stats import UNLIMITED, around, wide_half_width
 from mvp.lake import ACTIONS
 
 SCORE = "share of crossings that succeed"
 BANDS = "mean over seeds, with 95% intervals"
 MOST_PANELS = 30
+SHARE = (0.0, 1.0)
 
 
 def post_figures(results: Results) -> dict[str, Figure]:
@@ -62,8 +64,10 @@ def first_move(results: Results, groups: dict[str, dict[str, int]], columns: int
     figure, axes = plots.panels(len(shown), columns, f"Action values at the start: {BANDS}")
     for panel, (title, arm) in zip(axes, shown, strict=True):
         rows = _crossings(results, arm)
+        config = results.arms[arm].config
+        possible = SHARE if config.head == "softmax" and not config.tabular else UNLIMITED
         for index, action in enumerate(ACTIONS):
-            plots.mean_curve(panel, rows, "crossing", action, action, index)
+            plots.mean_curve(panel, rows, "crossing", action, action, index, possible)
         _finish_crossings(panel, results.arms[arm].config, title, "Q(start, action)")
     plots.legend(figure, axes)
     return figure
@@ -75,7 +79,7 @@ def rewards(results: Results, groups: dict[str, dict[str, int]]) -> Figure:
     for panel, (title, group) in zip(axes, groups.items(), strict=True):
         for name, arm in group.items():
             rows = _crossings(results, arm)
-            plots.mean_curve(panel, rows, "crossing", "reward", name, names.index(name))
+            plots.mean_curve(panel, rows, "crossing", "reward", name, names.index(name), SHARE)
         _finish_crossings(panel, results.arms[arm].config, title, "reward")
         panel.set_ylim(-0.03, 1.03)
     plots.legend(figure, axes)
@@ -109,7 +113,9 @@ def network_sizes(cells: pd.DataFrame) -> Figure:
         for index, hidden in enumerate(sizes):
             bars = table[table["hidden"] == hidden]
             x = intervals.searchsorted(bars["reset_every"]) + width * (index + 0.5) - 0.4
-            colour, error = plots.style(index)["color"], bars["half_width"].fillna(0)
+            half = wide_half_width(bars["std"], bars["seeds"]).fillna(0)
+            error = np.abs(np.array(around(bars["score"], half, SHARE)) - bars["score"].to_numpy())
+            colour = plots.style(index)["color"]
             panel.bar(x, bars["score"], width, yerr=error, color=colour, label=f"hidden {hidden}")
             if bars["published"].notna().any():
                 panel.plot(x, bars["published"], "D", mfc="white", mec="black", label="published")

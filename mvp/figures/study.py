@@ -8,14 +8,15 @@ import pandas as pd
 from mvp import stored
 from mvp.lab.diagnosis import diagnose
 from mvp.lab.reading.collection import RUN, Stored, listed
-from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes
+from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes, with_divergence
 
 BOUND = 1.0  # a crossing pays at most one reward of 1
 
 
-def study(results: Stored) -> Study:
+def study(results: Stored, intervals: str = "wide") -> Study:
     require_fit(results.runs, "name fewer folders, or choose some, as in --where lr=0.01")
-    runs = _scored(results)
+    found = diagnoses(results, lambda own, _: diagnose(own, BOUND))
+    runs = with_divergence(_scored(results), found)
     rows, axis = _along_training(results)
     return Study(
         title="Report on the lake",
@@ -26,9 +27,11 @@ def study(results: Stored) -> Study:
         values=rows[[*RUN, "step", "q_mean"]].assign(bound=BOUND),
         value_axis=axis,
         bound="The dotted line is 1, which no true value on the lake is above.",
-        findings=diagnoses(results, lambda own, _: diagnose(own, BOUND)),
+        findings=found,
+        intervals=intervals,
+        possible=(0.0, 1.0),
         incidental=stored.INCIDENTAL,
-        notes=[*results.notes, *_notes(runs), *_reset_notes(results), *seed_notes(runs)],
+        notes=[*results.notes, *_notes(runs), *_reset_notes(results), *seed_notes(runs, intervals)],
     )
 
 
@@ -38,7 +41,7 @@ def _scored(results: Stored) -> pd.DataFrame:
     runs = runs.join(marks.groupby(RUN)["diverged"].max(), on=RUN)
     counted = runs["score"].notna()
     status = np.where(counted, "counted", "no score")
-    return runs.assign(diverged=runs["diverged"] > 0, counted=counted, status=status)
+    return runs.assign(nan=runs["diverged"] > 0, counted=counted, status=status)
 
 
 def _along_training(results: Stored) -> tuple[pd.DataFrame, str]:

@@ -2,16 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from mvp.config import Config
-from mvp.core.schedule import idle_warnings
+from mvp.core.schedule import never_firing
 from mvp.jobs.plan import disk_bytes, memory_bytes
 from mvp.lab.commands.console import warn
 from mvp.lab.execution.machine import free_memory, require_room
 from mvp.lab.grid import MOST_RUNS
-from mvp.settings import require
+from mvp.settings import idle_warnings, require
 from mvp.training.state import lake_schedules, most_steps
 
 
@@ -36,19 +35,16 @@ def warnings_for(config: Config) -> list[str]:
         "later_updates": updates - 1,
         "primed": config.prime_updates > 0 and updates > 0,
     }
-    found = idle_warnings(config, lake_schedules(config), last)
+    found = never_firing([one for one in lake_schedules(config) if not one.once], last)
     if config.episodes < config.learn_after:
         found.append(f"nothing is learned: the first update follows crossing {config.learn_after}")
     if 0 < config.episodes < config.warmup_steps:
         found.append("--warmup-steps may outlast --episodes; every crossing made is scored")
-    if config.clear_at_switch and not config.switches:
-        found.append("--clear-at-switch never fires, as the map never changes")
     return found
 
 
 def warn_of_slips(configs: Sequence[Config]) -> None:
-    """Each warning once. An arm without a schedule is a control, if another arm has one."""
-    scheduled = any(config.reset_every or config.has_schedule for config in configs)
-    judged = [replace(config, intervention="reset") if scheduled else config for config in configs]
-    for message in dict.fromkeys(text for config in judged for text in warnings_for(config)):
+    """Each warning once. A setting is not idle if it acts in some arm of the grid."""
+    found = [text for config in configs for text in warnings_for(config)]
+    for message in dict.fromkeys([*found, *idle_warnings(*configs)]):
         warn(message)

@@ -10,6 +10,7 @@ import pandas as pd
 
 MARGIN = 2  # a healthy estimate overshoots its bound a little; a diverging one soon doubles it
 DEPTH = 100  # costs and entropy can make Q truly negative, so downwards it gets far more room
+ERROR = 5  # times all that rewards can give; a high temperature lifts a healthy Q to 2 or 3 times
 RANK_LEFT = 0.25  # of the highest srank that the run has had
 DORMANT_SHARE = 0.8  # a new ReLU network on few states can start near 0.7
 SETTLING = 1000  # updates; a new policy's entropy is wherever its random weights put it
@@ -21,6 +22,11 @@ NEXT = {
     "healthy": "If the return is still low, train for longer or try a higher --replay-ratio.",
     "unknown": "Look in train.csv for a q_mean that keeps growing while the return does not.",
 }
+LESSONS = {  # that explain each finding
+    **dict.fromkeys(("diverged", "unknown"), "l04_divergence"),
+    **dict.fromkeys(("rank", "dormant"), "l07_plasticity"),
+    "entropy": "l02_clinging",
+}
 
 
 class Finding(NamedTuple):
@@ -31,17 +37,21 @@ class Finding(NamedTuple):
 
 
 def diagnose(
-    rows: pd.DataFrame, bound: float | pd.Series, target_entropy: float | None = None
+    rows: pd.DataFrame,
+    bound: float | pd.Series,
+    target_entropy: float | None = None,
+    rewards: float = np.nan,
 ) -> list[Finding]:
     """At least one finding, the gravest first. `rows` are one seed's, in the order written.
 
     `bound` is the most that Q can truly be, for all rows or for each; NaN where none is known.
-    `target_entropy` is in nats, for the whole action.
+    `target_entropy` is in nats, for the whole action. `rewards` is the most that rewards alone can
+    add up to, with no bonus; if it is known, Q's measured error is judged against it.
     """
     if not {"q_mean", "env_step", "updates"} <= set(rows) or not (rows["updates"] > 0).any():
         evidence = "No row of train.csv follows an update."
         return [Finding("unknown", "It is too early to tell.", evidence, "Train for longer.")]
-    rows = rows.assign(bound=np.asarray(bound, float)).reset_index(drop=True)
+    rows = rows.assign(bound=np.asarray(bound, float), rewards=rewards).reset_index(drop=True)
     checks = [_divergence(rows), _rank(rows), _dormancy(rows), _entropy(rows, target_entropy)]
     found = [finding for finding in checks if finding]
     if rows["bound"].isna().all() and not checks[0]:
@@ -54,7 +64,10 @@ def _divergence(rows: pd.DataFrame) -> Finding | None:
     # The mark stays once it is set, so only its first row says when.
     marked = _column(rows, "diverged").fillna(0).cummax().cumsum().eq(1)
     broken = ~np.isfinite(q) | marked
-    lost = broken | (q > MARGIN * bound) | (q < -DEPTH * bound)
+    beyond = (q > MARGIN * bound) | (q < -DEPTH * bound)
+    # A Q that runs away can pull the temperature up, and with it the bound. Real returns stay low.
+    wrong = (q > ERROR * rows["rewards"]) & (_column(rows, "q_error") > ERROR * rows["rewards"])
+    lost = broken | beyond | wrong
     if not lost.any():
         return None
     first = rows[lost].iloc[0]
@@ -65,6 +78,9 @@ def _divergence(rows: pd.DataFrame) -> Finding | None:
         evidence = (
             f"Mean Q was {_number(first['q_mean'])}, where the rewards can explain a size of "
             f"about {_number(first['bound'])}."
+            if beyond[first.name]
+            else f"Mean Q was {_number(first['q_mean'])}, and in a test episode Q was "
+            f"{_number(first['q_error'])} above the return obtained."
         )
         if (peak := int(q.abs().argmax())) not in (first.name, len(rows) - 1):
             evidence += f" It reached {_number(q[peak])} at {_moment(rows.iloc[peak])}."
@@ -134,7 +150,11 @@ def _healthy(rows: pd.DataFrame) -> Finding:
 
 
 def _finding(kind: str, verdict: str, evidence: str) -> Finding:
-    return Finding(kind, verdict, evidence, NEXT[kind])
+    return Finding(kind, verdict, evidence, advice(kind, NEXT[kind]))
+
+
+def advice(kind: str, remedy: str) -> str:
+    return f"{remedy} See lessons/{LESSONS[kind]}/README.md." if kind in LESSONS else remedy
 
 
 def _column(rows: pd.DataFrame, name: str) -> pd.Series:

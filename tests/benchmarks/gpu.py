@@ -27,7 +27,7 @@ def measure(task, seeds, ratio, precision, fast):
         torch.cuda.synchronize()
         return updates
 
-    with tuned(threads=1), matmul_precision(config):
+    with tuned(threads=1), matmul_precision(config, device):
         entrant = sac.Ours(task, seeds, ratio, precision, device, workers, fast)
         with closing(entrant.state):
             rates = [best_rate(partial(work, whole), clock=perf_counter) for whole in (False, True)]

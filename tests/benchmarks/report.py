@@ -5,6 +5,7 @@ import io
 import tempfile
 import time
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,14 @@ OTHER_COLUMNS = (
     *("critic_dormant", "actor_dormant"),
 )
 
+KINDS = {
+    "normal": lambda rng, size: rng.normal(500, 100, size),
+    "log-normal": lambda rng, size: 100 * rng.lognormal(0, 1, size),
+    "30% fail": lambda rng, size: np.where(
+        rng.random(size) < 0.3, rng.normal(100, 50, size), rng.normal(800, 100, size)
+    ),
+}
+
 
 def main(brief):
     print_header("A report, on one core", "Results", "Runs", "CSV, MB", "CPU, s", "Peak, MB")
@@ -40,10 +49,16 @@ def main(brief):
             seconds, peak = isolated(report, command, folder)
         print_row(name, runs, f"{size:.1f}", f"{seconds:.0f}", f"{peak:.0f}")
     trials, counts = 20 if brief else 1000, (3, 5, 10)
-    title = f"Coverage of the 95% intervals in {trials:,} trials"
-    print_header(title, "Tasks", "Metric", *(f"{count} seeds" for count in counts))
-    for tasks, metric in [(1, "mean"), (1, "iqm"), *((5, metric) for metric in stats.METRICS)]:
-        print_row(tasks, metric, *(f"{coverage(metric, tasks, n, trials):.0%}" for n in counts))
+    title = f"Coverage of the wide (and the percentile) 95% intervals in {trials:,} trials"
+    print_header(title, "Scores", "Tasks", "Metric", *(f"{count} seeds" for count in counts))
+    for kind, (tasks, metric) in product(
+        KINDS, [(1, "mean"), (1, "iqm"), (5, "mean"), (5, "iqm"), (5, "median")]
+    ):
+        both = [
+            [coverage(kind, metric, tasks, n, trials, way) for way in ("wide", "percentile")]
+            for n in counts
+        ]
+        print_row(kind, tasks, metric, *(f"{wide:.0%} ({usual:.0%})" for wide, usual in both))
 
 
 def report(command, folder):
@@ -53,15 +68,13 @@ def report(command, folder):
     return time.process_time()
 
 
-def coverage(metric, tasks, seeds, trials):
-    """How often the interval holds the truth, for normal scores around evenly spread task means.
-
-    They are symmetric about 500, which is therefore the true mean, IQM and median.
-    """
-    rng, means = np.random.default_rng(0), 500 + 60 * (np.arange(tasks) - (tasks - 1) / 2)
-    samples = rng.normal(means[:, None], 100, (trials, tasks, seeds))
-    intervals = [stats.aggregate(scores, metric) for scores in samples]
-    return np.mean([low <= 500 <= high for _, low, high in intervals])
+def coverage(kind, metric, tasks, seeds, trials, method):
+    """How often the interval holds the truth, which is taken from 200,000 seeds."""
+    rng, shifts = np.random.default_rng(7), 60 * np.arange(tasks)[:, None]
+    truth = stats.METRICS[metric](*(shifts + KINDS[kind](rng, (tasks, 200_000))))
+    samples = shifts + KINDS[kind](rng, (trials, tasks, seeds))
+    intervals = [stats.aggregate(scores, metric, method=method) for scores in samples]
+    return np.mean([low <= truth <= high for _, low, high in intervals])
 
 
 def control_runs(folder, brief):

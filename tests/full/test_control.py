@@ -131,6 +131,7 @@ def test_every_gymnasium_task_has_a_time_limit(task, asked, limit):
     assert env.spec.max_episode_steps == limit
 
 
+@pytest.mark.slow
 def test_with_no_display_training_needs_no_opengl_and_escape_says_that_it_does(tmp_path):
     code = (
         "import os; from full.control import make_env; from full.train import main\n"
@@ -146,6 +147,7 @@ def test_with_no_display_training_needs_no_opengl_and_escape_says_that_it_does(t
     assert not list(tmp_path.rglob("config.json"))  # so the folder is free for another run
 
 
+@pytest.mark.slow
 def test_the_users_mujoco_gl_is_obeyed(tmp_path):
     done = python("from full.train import main; main([])", tmp_path, MUJOCO_GL="crayon")
     assert done.returncode == 2

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from full import report
+from full.reports import study as control_study
 from full.stored import load
 from mvp.lab.reading.choosing import where
 from mvp.lab.reports import charts, plots, study
@@ -25,7 +26,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 def look(*tasks, at=None):
     """The study of the present folder, its mean scores, and its notes as one text."""
-    found = report.study(load("."), at, tasks)
+    found = control_study.study(load("."), at, tasks)
     means = study.aggregates(found).query("metric == 'mean'").set_index("method")
     return found, means, "\n".join(found.notes)
 
@@ -218,7 +219,7 @@ def test_where_keeps_the_runs_with_those_settings(conditions, methods):
     kept = where(load("."), conditions.split())
     assert set(kept.runs["method"]) == set(kept.eval["method"]) == set(methods.split())
     assert set(kept.train["method"]) == set(methods.split()) - {"tdmpc2", "mine"}
-    assert f"keeps {len(kept.runs)} of 7 runs" in report.study(kept).notes[0]
+    assert f"keeps {len(kept.runs)} of 7 runs" in control_study.study(kept).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def planned(name, size="tiny", **given):
 def test_list_and_help_need_no_simulator():
     code = (
         "import sys; sys.modules['dm_control'] = sys.modules['mujoco'] = None\n"
-        "from full.sweep import main; main(['--list']); main(['--help'])"
+        "from full.sweep import main; main(['--list']); main(['--help-all'])"
     )
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, check=True)

@@ -41,6 +41,7 @@ def moments(out, name):
 
 
 @pytest.mark.pictures
+@pytest.mark.slow
 def test_the_command_under_a_path_with_spaces_and_accents(tmp_path):
     home = tmp_path / "mes expériences [1]"
     home.mkdir()
@@ -252,7 +253,8 @@ def test_the_estimate_of_memory_matches_what_is_allocated():
     state = make_state(config, [0, 1])
     assert resources.needs(config, 2).replay == sum(x.nbytes for x in state.replay._data)
     sizes = tuple(
-        sum(p.numel() for p in each.network[0].parameters()) for each in state.learners[:2]
+        sum(p.numel() for p in each.network[0].parameters())
+        for each in (state.agent.critic, state.agent.actor)
     )
     assert resources.parameter_counts(config) == sizes
 
@@ -321,6 +323,7 @@ def test_someone_elses_files_are_not_overwritten(out, capsys, name):
 
 
 @pytest.mark.parametrize("words", ["full.train", "full.sweep divergence --size tiny"])
+@pytest.mark.slow
 def test_escape_without_opengl_leaves_no_folder(tmp_path, words):
     command = [sys.executable, "-m", *words.split(), "--task", "quadruped-escape", "--steps", "2"]
     done = subprocess.run(command, cwd=tmp_path, env=tiny.environment(), capture_output=True)
@@ -361,6 +364,7 @@ def controls(monkeypatch):
 
 
 @pytest.mark.parametrize("sampler", ["uniform", "prioritised"])
+@pytest.mark.pictures
 def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, controls, sampler):
     monkeypatch.setattr(runner.Job, "draw", DRAW)
     run(out, ofn=False, optimiser="sgd", lr=1e6, sampler=sampler)

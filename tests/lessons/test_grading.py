@@ -143,3 +143,25 @@ def test_results_exist_even_if_grading_is_stopped(tmp_path, monkeypatch):
 def test_the_graders_own_process_leaves_pytorch_out():
     code = "import sys, lessons.__main__, lessons.grading; sys.exit('torch' in sys.modules)"
     assert subprocess.call([sys.executable, "-c", code]) == 0
+
+
+def test_earlier_marks_stay_until_the_new_are_whole(tmp_path, monkeypatch, capsys):
+    def stopped_at_the_second(student, exercises, seed):
+        if student.name == "b":
+            raise KeyboardInterrupt
+        return []
+
+    folder, out = write(tmp_path / "class", {"a/x": "", "b/x": ""}), tmp_path / "marks.csv"
+    out.write_text("earlier")
+    monkeypatch.setattr("lessons.grading.marks", stopped_at_the_second)
+    with pytest.raises(SystemExit, match="130"):
+        main(["grade", str(folder), "--out", str(out)])
+    assert out.read_text() == "earlier" and "from the start" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_latin_1_gets_its_row(tmp_path):
+    name = b"Zo\xeb".decode(errors="surrogateescape")
+    folder = write(tmp_path / "class", {f"{name}/{name}.py": "", "b/x": ""})
+    main(["grade", str(folder), "--out", str(tmp_path / "marks.csv"), "--lessons", "4"])
+    assert pd.read_csv(tmp_path / "marks.csv")["submission"].tolist() == ["Zo\\xeb", "b"]

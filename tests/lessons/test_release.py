@@ -68,6 +68,7 @@ def test_the_handout_says_that_it_cannot_grade(released):
     assert "lessons check" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_in_a_real_kernel(released, tmp_path):
     handout = shutil.copytree(released / "handout", tmp_path / "handout")
     (handout / "exercises" / "ex02_td_target.py").write_text(solution("td_target"))

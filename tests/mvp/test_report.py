@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +8,8 @@ import pytest
 
 import full.report
 from mvp import prime, report, stored, sweep
+from mvp.figures import study as lake_study
+from mvp.lab.commands.experiment import Experiment
 from mvp.lab.reports import plots, study
 from mvp.settings import InputError
 
@@ -19,8 +20,7 @@ def made(tmp_path_factory):
     root = tmp_path_factory.mktemp("lake")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plots, "save", lambda figure, path: None)
-        for name, experiment in sweep.EXPERIMENTS.items():
-            patch.setitem(sweep.EXPERIMENTS, name, replace(experiment, draw=lambda results: {}))
+        patch.setattr(Experiment, "draw", lambda *_: {})
         small = ["--seeds", "2", "--workers", "1", "--hidden", "8"]
         controls = "controls --replay-ratio 1 --episodes 24 --switch-at 10 --log-every 12"
         sweep.main([*controls.split(), *small, "--out", str(root / "sweep")])
@@ -75,7 +75,7 @@ def test_priming_is_judged_against_one_and_has_no_scores(folders):
     rows = pd.read_csv("prime/train.csv")
     rows["q_mean"] = rows["variant"].map({"plain": 50, "ofn": 0.5})
     rows.to_csv("prime/train.csv", index=False)
-    found = report.study(stored.load("prime"))
+    found = lake_study.study(stored.load("prime"))
     diverged = found.findings.query("kind == 'diverged'")[["method", "seed"]]
     assert diverged.values.tolist() == [["plain", 0], ["plain", 1]]
     assert set(found.values["bound"]) == {1} and found.values["step"].max() == 20
@@ -89,7 +89,7 @@ def test_priming_is_judged_against_one_and_has_no_scores(folders):
 def test_scores_alone_are_enough(folders, monkeypatch):
     Path("sweep/train.csv").unlink()
     monkeypatch.setattr(stored, "SHELF", Path())
-    found = report.study(stored.load("recorded:sweep"))
+    found = lake_study.study(stored.load("recorded:sweep"))
     assert len(study.aggregates(found)) == 6 * 3
     assert study.curve_means(found).empty and set(found.findings["kind"]) == {"unknown"}
 
@@ -113,7 +113,7 @@ def test_rows_that_keep_time_with_the_resets_are_pointed_out(folders, every, off
     results = stored.load("sweep")  # measured after crossings 12 and 24
     for settings in results.runs["settings"]:
         settings.update(reset_every=every, reset_offset=offset)
-    assert ("just after a reset" in " ".join(report.study(results).notes)) == said
+    assert ("just after a reset" in " ".join(lake_study.study(results).notes)) == said
 
 
 def test_where_brings_a_grid_that_is_too_large_within_the_limit(folders, monkeypatch, capsys):

@@ -21,7 +21,9 @@ BRIEF = "--episodes 24 --switch-at 20 --hidden 8 --seconds 1 --fps 3 --width 300
 
 @pytest.fixture(scope="module")
 def recording():
-    return watch.record(CONFIGS, 1, list(range(40)))
+    state = animation.Recording([(config, 1) for config in CONFIGS], range(40))
+    list(loop.train(state))
+    return state
 
 
 def test_recording_changes_nothing_and_keeps_the_values_that_were_acted_on(recording):

@@ -12,7 +12,6 @@ from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, Pri
 from mvp.lab.commands.exits import Argv as Argv
 from mvp.lab.commands.exits import command as command
 from mvp.lab.commands.naming import text as as_text
-from mvp.lab.commands.plugins import Plugin
 
 T = TypeVar("T")
 Widths = tuple[int, ...]
@@ -57,7 +56,7 @@ def parse(
     for name, value in vars(parsed).items():
         spec, default = specs[name]
         if names & {name, spec.metadata["alias"]} or (name == positional and value != default):
-            given[name] = _with_plugins(value) if spec.metadata["plugin"] else value
+            given[name] = value
     return given
 
 
@@ -96,12 +95,6 @@ def _flag(
     markers: Any = tyro.conf
     kind = markers.Positional[kind] if positional else kind
     return spec.name, Annotated[kind, argument], field(default_factory=lambda: default)
-
-
-def _with_plugins(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_with_plugins(item) for item in value]
-    return Plugin.parse(value) if isinstance(value, str) and ".py" in value else value
 
 
 def _whole_number(text: str) -> int:

@@ -1,6 +1,7 @@
 """What a person sees while work goes on."""
 
 import sys
+from functools import cache
 from typing import Any
 
 from tqdm import tqdm
@@ -13,6 +14,11 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     tqdm.write(f"warning: {message}", file=sys.stderr)
+
+
+@cache
+def warn_once(message: str) -> None:
+    warn(message)
 
 
 def in_a_notebook() -> bool:

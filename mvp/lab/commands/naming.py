@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Collection
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from mvp.lab.commands.plugins import Plugin
+from mvp.plugins import Plugin
 
 
 def plain(value: Any) -> Any:
@@ -43,15 +42,6 @@ def departures(config: Any, base: Any, ignore: Collection[str] = ()) -> list[str
             switch = name if value else f"no-{name}"
             words.append(switch if isinstance(value, bool) else f"{name}={text(value)}")
     return words
-
-
-def folder_name(label: str) -> str:
-    """A name that every file system takes. Labels that lose characters still stay apart."""
-    name = re.sub(r"[^a-z0-9=,.+-]+", "_", label).strip("._")
-    reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name)
-    if name.replace("_", " ") == label and len(name) <= 100 and not reserved:
-        return name
-    return f"{name[:80].replace('.', '_')}_{digest(label)[:6]}"
 
 
 def digest(*parts: Any) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mvp.settings import setting
+from mvp.settings import require, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,3 +13,11 @@ class Reporting:
     where: tuple[str, ...] = setting(
         (), "Only the runs with these settings, such as lr=0.01. Repeat a name for more values."
     )
+    intervals: str = setting(
+        "wide",
+        "wide intervals hold with few seeds; percentile is the usual bootstrap.",
+        choices=("wide", "percentile"),
+    )
+
+    def __post_init__(self) -> None:
+        require(self.intervals in ("wide", "percentile"), "--intervals is wide or percentile")

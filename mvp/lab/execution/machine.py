@@ -37,8 +37,14 @@ def _memory_caps(
 ) -> list[int]:
     """Linux's limits on this process's control group and on those above it."""
     lines = own.read_text().splitlines() if own.exists() else []
-    groups = [Path(line.removeprefix("0::/")) for line in lines if line.startswith("0::/")]
-    files = [root / above / "memory.max" for group in groups for above in (group, *group.parents)]
+    files = []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        group = Path(path.lstrip("/"))
+        for above in (group, *group.parents):
+            if not controllers:
+                files.append(root / above / "memory.max")
+            elif "memory" in controllers.split(","):  # version 1, which older clusters use
+                files.append(root / "memory" / above / "memory.limit_in_bytes")
     limits = [file.read_text().strip() for file in files if file.exists()]
     return [int(limit) for limit in limits if limit != "max"]
 

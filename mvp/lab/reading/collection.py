@@ -1,5 +1,6 @@
 """Runs from many places, put together under their methods' names."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -80,8 +81,10 @@ def _method_names(
     own = {part.label for part in parts if not part.published}
     names = [p.label + " (published)" * (p.published and p.label in own) for p in parts]
     notes = []
-    for label in dict.fromkeys(names):
-        alike = {index: parts[index].settings for index, name in enumerate(names) if name == label}
+    by_label: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for index, label in enumerate(names):
+        by_label[label][index] = parts[index].settings
+    for label, alike in by_label.items():
         if not (keys := differing(alike.values(), incidental)):
             continue
         words = {i: " ".join(f"{k}={text(one.get(k))}" for k in keys) for i, one in alike.items()}
@@ -107,7 +110,7 @@ def _refuse_repeated_seeds(runs: pd.DataFrame) -> None:
 
 def _doubtful_merges(runs: pd.DataFrame) -> Iterable[str]:
     for method, own in runs.groupby("method", sort=False):
-        if own.groupby("task")["code"].nunique().max() > 1:
+        if own["code"].nunique() > 1 and own.groupby("task")["code"].nunique().max() > 1:
             yield f"The seeds of “{method}” were trained by different versions of the code."
         if own["published"].any() and own.groupby("task")["source"].nunique().max() > 1:
             yield f"“{method}” pools seeds from several files: {listed(own['source'].unique())}."

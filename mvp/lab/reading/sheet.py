@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,7 @@ DECIMAL = Kind(rf"{_NUMBER}(e\+?\d\d?|e-\d+)?", "a number with a decimal point, 
 # What a run measures may have diverged, or may not have been measured yet.
 MEASURED = Kind(rf"{_NUMBER}(e[-+]?\d+)?|[-+]?inf|nan|", DECIMAL.wanted, float)
 NAME = Kind(r"(?s:.+)", "a name", str)
+TEXT = Kind(r"(?s:.*)", "text", str)
 
 
 class NotResults(InputError):
@@ -49,26 +50,32 @@ class Sheet:
     file: Path
     header: list[str]
     rows: dict[int, list[str]]
+    header_line: int
 
     @classmethod
     def read(cls, file: Path) -> "Sheet":
-        size, limit = file.stat().st_size / 1e6, MOST_FILE_BYTES / 1e6
-        require(size <= limit, f"{file} holds {size:,.0f} MB, and the limit is {limit:,.0f} MB")
+        require_size(file)
         try:
             text = file.read_text(encoding="utf-8-sig")
-            separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+            separator = max(",;\t", key=lambda mark: _cells_a_line(text, mark))
             reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
             lines = [(reader.line_num, row) for row in reader if "".join(row).strip()]
         except (UnicodeDecodeError, csv.Error) as error:
             raise NotResults(file, f"cannot be read ({error}): save it as UTF-8 CSV") from error
-        header = lines[0][1] if lines else []
-        return cls(file, [name.strip().lower() for name in header], dict(lines[1:]))
+        # A title has fewer filled cells than the line that names the columns.
+        filled = [min(sum(bool(cell.strip()) for cell in row), 3) for _, row in lines[:5]]
+        at = filled.index(max(filled)) if lines else 0
+        number, header = lines[at] if lines else (1, [])
+        return cls(file, [name.strip().lower() for name in header], dict(lines[at + 1 :]), number)
 
-    def where(self, name: str, value: str) -> "Sheet":
-        """The rows that hold this value in this column, in any letter case."""
+    def where(self, name: str, values: Collection[str]) -> "Sheet":
+        """The rows that hold one of these values in this column, in any letter case."""
         cells = self.table({name: NAME})[name]
-        kept = cells.index[cells.str.lower() == value]
-        require(len(kept), f"{self.file} has no row whose {name} is {value}")
+        there = [value for value in values if value in set(cells.str.lower())]
+        if not there:
+            raise NotResults(self.file, f"has no row whose {name} is a return, such as avg_return")
+        require(len(there) == 1, f"{self.file} has two kinds of return, {' and '.join(there)}")
+        kept = cells.index[cells.str.lower() == there[0]]
         return replace(self, rows={line: self.rows[line] for line in kept})
 
     def table(self, columns: Kinds, optional: Kinds | None = None) -> pd.DataFrame:
@@ -76,8 +83,8 @@ class Sheet:
         if missing := [name for name in columns if name not in self.header]:
             raise NotResults(
                 self.file,
-                f"has no column called {' or '.join(missing)}: its first line must name the "
-                "columns, with no title above, and with commas, semicolons or tabs between",
+                f"has no column called {' or '.join(missing)}: line {self.header_line} must name "
+                "the columns, with commas, semicolons or tabs between",
             )
         require(self.rows, f"{self.file} has no rows of data")
         self._require_even_rows()
@@ -118,6 +125,19 @@ class Sheet:
         if kind.dtype is str:
             return cells
         return np.array([cell or "nan" for cell in cells], float).astype(kind.dtype)
+
+
+def _cells_a_line(text: str, separator: str) -> int:
+    """In the second widest of the first lines, since the widest may be a title."""
+    counts = sorted(
+        line.count(separator) for line in text.lstrip().split("\n", 5)[:5] if line.strip()
+    )
+    return counts[-2:][0] if counts else 0
+
+
+def require_size(file: Path) -> None:
+    size, limit = file.stat().st_size / 1e6, MOST_FILE_BYTES / 1e6
+    require(size <= limit, f"{file} holds {size:,.0f} MB, and the limit is {limit:,.0f} MB")
 
 
 def refuse_repeats(file: Path, rows: pd.DataFrame, keys: list[str], what: str) -> None:

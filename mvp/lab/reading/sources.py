@@ -10,7 +10,8 @@ from mvp.lab.storage.files import check_format
 from mvp.settings import InputError, require
 
 RECORDED = "recorded:"
-CONTROL, LAKE, REPORT = ("full.train",), ("mvp.sweep", "mvp.prime"), "report"
+STORE = "mvp.runner.sweep"  # stands for a command in a folder that has only a store
+CONTROL, LAKE, REPORT = ("full.train",), ("mvp.sweep", "mvp.prime", STORE), "report"
 TABLES = ("eval.csv", "train.csv", "scores.csv")
 MOST_BYTES = 200_000_000
 MOST_FOLDERS = 20_000
@@ -97,7 +98,8 @@ def _search(root: Path) -> Iterator[Source]:
         # What a sweep or a report wrote beside its config.json is a summary, not more runs.
         summaries = ["scores.csv", *record.get("files", ())] if record else []
         for name in sorted(files):
-            if name.lower().endswith(".csv") and name[0] != "." and name not in summaries:
+            curves = name.lower().endswith(".csv") or name == "evaluations.npz"
+            if curves and name[0] != "." and name not in summaries:
                 yield Source(folder / name, str(folder / name), {})
 
 
@@ -105,7 +107,7 @@ def _record(folder: Path) -> dict[str, Any]:
     """The folder's config.json. Other programs use that name too, and theirs count as none."""
     path = folder / "config.json"
     if not path.is_file():
-        return {}
+        return {"command": STORE} if any(folder.glob("store/*/seed-*.crossings.csv")) else {}
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:

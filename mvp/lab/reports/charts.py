@@ -24,7 +24,7 @@ MARKS: dict[str, dict[str, Any]] = {
 
 
 def curves(study: Study, means: pd.DataFrame) -> Figure:
-    """A panel for each task; or, for one task, as many as keep the colours apart."""
+    """A panel for each task; or, for one task, as many as keep the lines apart."""
     tasks = [rows for _, rows in means.groupby("task")]
     groups = tasks if len(tasks) > 1 else _crowds(study, means)
     figure, axes = _panels(len(groups), 3 if len(tasks) > 1 else 2)
@@ -37,7 +37,8 @@ def curves(study: Study, means: pd.DataFrame) -> Figure:
         panel.set_ylim(low - 0.05 * span, low + 1.05 * span)
         if study.scored_at is not None:
             panel.axvline(study.scored_at, color="0.4", **MARKS["step of the scores"])
-        _finish(panel, task, *study.curve_axes)
+        part = f" ({axes.index(panel) + 1} of {len(axes)})" * (len(tasks) < len(axes))
+        _finish(panel, task + part, *study.curve_axes)
     marks = ["step of the scores"] * (study.scored_at is not None)
     return _with_legends(figure, study, means, marks, own=len(tasks) == 1 < len(groups))
 
@@ -131,9 +132,9 @@ def _look(study: Study, method: Any) -> dict[str, Any]:
 
 
 def _crowds(study: Study, rows: pd.DataFrame) -> list[pd.DataFrame]:
-    """The rows, in the fewest even groups of methods that have different colours."""
+    """The rows, in the fewest even groups of methods that can be told apart."""
     methods = study.methods
-    count = -(-len(methods) // len(plots.COLOURS))
+    count = -(-len(methods) // (2 * len(plots.COLOURS)))  # each colour solid, and dashed
     places = {method: at * count // len(methods) for at, method in enumerate(methods)}
     return [group for _, group in rows.groupby(rows["method"].map(places))]
 

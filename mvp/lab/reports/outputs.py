@@ -25,9 +25,11 @@ def publish(
     for path in folder.iterdir():
         if path.name in stale:
             path.unlink()
-    write_json(folder / "config.json", about | {"files": files})
+    # While the tables change it names no settings, so that a failure cannot pair the wrong ones.
+    write_json(folder / "config.json", {"command": about["command"], "files": files})
     for name, table in tables.items():
         write_csv(folder / f"{name}.csv", table)
+    write_json(folder / "config.json", about | {"files": files})
     for name, figure in figures.items():
         plots.save(figure, folder / f"{name}.png")
     say(f"\nFiles are in {folder}: {', '.join(files)}")

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from mvp.lab.stats import half_width
+from mvp.lab.stats import UNLIMITED, Limits, around, wide_half_width
 from mvp.lab.storage.files import atomic
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -58,13 +58,17 @@ def mean_curve(
     y: str,
     label: str,
     index: int,
+    possible: Limits = UNLIMITED,
     standard_error: bool = False,
 ) -> None:
     """The mean over seeds, in its 95% interval or ± its standard error. One seed has no band."""
     at = rows.groupby(x)[y].agg(["mean", "sem", "std", "count"])
-    mean, error = at["mean"], at["sem"] if standard_error else half_width(at["std"], at["count"])
+    mean, error = (
+        at["mean"],
+        at["sem"] if standard_error else wide_half_width(at["std"], at["count"]),
+    )
     line = {"label": literal(label), "marker": "o" if len(at) == 1 else None, **style(index)}
-    band(panel, at.index, (mean, mean - error, mean + error), **line)
+    band(panel, at.index, (mean, *around(mean, error, possible)), **line)
 
 
 def seed_curves(panel: Axes, rows: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:

@@ -25,7 +25,7 @@ class Study:
     """`curves` and `values` each have a column `step`, whose unit is named beside them."""
 
     title: str
-    runs: pd.DataFrame  # those of `Stored`, with score, diverged, counted and status
+    runs: pd.DataFrame  # those of `Stored`, with score, diverged, nan, counted and status
     score: str  # what a run's score is
     curves: pd.DataFrame  # method, task, seed, step, return
     curve_axes: tuple[str, str]
@@ -36,6 +36,8 @@ class Study:
     incidental: Collection[str]  # settings that do not make a method
     notes: list[str]
     scored_at: int | None = None
+    intervals: str = "wide"  # or percentile
+    possible: stats.Limits = stats.UNLIMITED
 
     @property
     def methods(self) -> list[str]:
@@ -71,11 +73,20 @@ def diagnoses(stored: Stored, judge: Callable[[pd.DataFrame, Any], list[Finding]
     return pd.DataFrame(rows, columns=[*RUN, *Finding._fields])
 
 
-def seed_notes(runs: pd.DataFrame) -> Iterator[str]:
+def with_divergence(runs: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
+    """A run has diverged if its diagnosis says so. Going NaN is one way to."""
+    flagged = {
+        *findings.loc[findings["kind"] == "diverged", RUN].itertuples(index=False, name=None)
+    }
+    found = [run in flagged for run in runs[RUN].itertuples(index=False, name=None)]
+    return runs.assign(diverged=runs["nan"] | pd.Series(found, runs.index))
+
+
+def seed_notes(runs: pd.DataFrame, intervals: str) -> Iterator[str]:
     """What the seeds behind the scores do to the intervals."""
-    for method, own in runs[runs["diverged"]].groupby("method", sort=False):
+    for method, own in runs[runs["nan"]].groupby("method", sort=False):
         yield (
-            f"{len(own)} run(s) of “{method}” diverged to NaN, which does not take them out of "
+            f"{len(own)} run(s) of “{method}” went NaN, which does not take them out of "
             f"the scores: {run_names(own)}."
         )
     seeds = runs[runs["score"].notna()].groupby(["method", "task"], sort=False).size()
@@ -93,7 +104,7 @@ def seed_notes(runs: pd.DataFrame) -> Iterator[str]:
             f"No interval for {listed(single)}: a task has only one seed, which says nothing about "
             "how runs vary. Evaluation episodes share one policy, so they are no substitute."
         )
-    if by_method["min"].between(2, 9).any():
+    if intervals == "percentile" and by_method["min"].between(2, 9).any():
         yield "With under 10 seeds, the bootstrap's 95% intervals are too narrow."
 
 
@@ -104,7 +115,11 @@ def run_names(runs: pd.DataFrame) -> str:
 
 def aggregates(study: Study) -> pd.DataFrame:
     rows = [
-        (method, metric, *stats.aggregate(tasks.values(), metric))
+        (
+            method,
+            metric,
+            *stats.aggregate(tasks.values(), metric, method=study.intervals).within(study.possible),
+        )
         for method, tasks in study.scores().items()
         for metric in stats.METRICS
     ]
@@ -118,7 +133,9 @@ def profiles(study: Study) -> pd.DataFrame:
         (method, threshold, *share)
         for method, tasks in study.scores().items()
         for threshold, share in zip(
-            thresholds, stats.profile(tasks.values(), thresholds), strict=True
+            thresholds,
+            stats.profile(tasks.values(), thresholds, method=study.intervals),
+            strict=True,
         )
     ]
     return pd.DataFrame(rows, columns=["method", "threshold", *ESTIMATE])
@@ -129,7 +146,9 @@ def improvements(study: Study) -> pd.DataFrame:
     rows = []
     for (first, x), (second, y) in combinations(study.scores().items(), 2):
         if shared := [task for task in x if task in y]:
-            value, low, high = stats.improvement([x[t] for t in shared], [y[t] for t in shared])
+            value, low, high = stats.improvement(
+                [x[t] for t in shared], [y[t] for t in shared], method=study.intervals
+            )
             rows += [
                 (first, second, value, low, high),
                 (second, first, 1 - value, 1 - high, 1 - low),
@@ -138,19 +157,20 @@ def improvements(study: Study) -> pd.DataFrame:
 
 
 def task_means(study: Study) -> pd.DataFrame:
-    return _means(study.runs.dropna(subset="score"), ["method", "task"], "score")
+    return _means(study, study.runs.dropna(subset="score"), ["method", "task"], "score")
 
 
 def curve_means(study: Study) -> pd.DataFrame:
     rows = study.curves.dropna(subset="return").sort_values("step", kind="stable")
-    return _means(rows, ["method", "task", "step"], "return")
+    return _means(study, rows, ["method", "task", "step"], "return")
 
 
-def _means(rows: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
-    """Over seeds, with Student's t interval."""
+def _means(study: Study, rows: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
+    """Over seeds, with Student's t interval, widened if the study asks for that."""
     at = rows.groupby(keys, sort=False)[column].agg(seeds="count", value="mean", std="std")
-    error = stats.half_width(at.pop("std"), at["seeds"])
-    return at.assign(low=at["value"] - error, high=at["value"] + error).reset_index()
+    half_width = stats.wide_half_width if study.intervals == "wide" else stats.half_width
+    low, high = stats.around(at["value"], half_width(at.pop("std"), at["seeds"]), study.possible)
+    return at.assign(low=low, high=high).reset_index()
 
 
 def differences(study: Study) -> pd.DataFrame:

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import sys
+import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -27,12 +29,22 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        _replace(temporary, path)
     except OSError as error:
         error.filename = error.filename or str(path)  # a full disk's error names no file
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows denies this while any program, such as a virus scanner, has the old file open."""
+    for pause in (0.05, 0.2, 1.0) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -74,6 +86,16 @@ def check_format(path: Path, content: Any) -> None:
     )
 
 
+def take_lock(path: Path, seconds: float = 0) -> filelock.AcquireReturnProxy:
+    try:
+        return filelock.FileLock(path, timeout=seconds).acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"another process is using {path.parent}; wait, or change --out. If none is, this file "
+            f"system has kept the lock of one that was killed: remove {path}"
+        ) from None
+
+
 @contextmanager
 def claim(folder: Path, command: str, outputs: Collection[str]) -> Iterator[dict[str, Any] | None]:
     """Hold `folder` for this command. Gives its config.json, if the command has been here before.
@@ -82,9 +104,7 @@ def claim(folder: Path, command: str, outputs: Collection[str]) -> Iterator[dict
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock", timeout=0).acquire()
-    except filelock.Timeout:
-        raise InputError(f"another process is using {folder}; wait, or change --out") from None
+        lock = take_lock(folder / ".lock")
     except OSError as error:
         raise InputError(f"--out {folder} cannot be used as a folder: {error.strerror}") from error
     with lock:

@@ -18,9 +18,9 @@ from typing import Any
 import cloudpickle
 from torch import Tensor, nn
 
-from mvp.lab.commands.console import warn
+from mvp.lab.commands.console import warn_once
 from mvp.lab.commands.naming import digest
-from mvp.lab.commands.plugins import Plugin
+from mvp.plugins import Plugin
 
 _IMPORTED = time.time()
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -62,13 +62,10 @@ def _source(content: bytes) -> str:
 
 def _unknowable() -> str:
     """Which version is loaded cannot be told, so this hash matches no other."""
-    _warn_of_edit()
+    warn_once(
+        "the learning code was edited after Python loaded it; restart for runs to be reusable"
+    )
     return uuid.uuid4().hex
-
-
-@cache
-def _warn_of_edit() -> None:
-    warn("the learning code was edited after Python loaded it; restart for runs to be reusable")
 
 
 def _outline(value: Any, seen: dict[int, Any]) -> Any:

@@ -103,7 +103,7 @@ def legend(figure):
 
 
 # One experiment for each kind of figure is quick enough for every test run.
-QUICK = ("td3", "divergence", "priming-ofn", "data-compute", "regularisers")
+QUICK = ("td3", "priming-rank", "data-compute", "regularisers")
 
 
 @pytest.mark.pictures

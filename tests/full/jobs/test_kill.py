@@ -15,6 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these signals a
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_signal_from_outside(tmp_path, capsys, monkeypatch, name):
     tiny.skip_figure(monkeypatch)
     out, number = tmp_path / "out", getattr(signal, name)

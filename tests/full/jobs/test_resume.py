@@ -140,7 +140,7 @@ def test_a_checkpoint_that_edited_code_cannot_use_is_refused(tmp_path, capsys, m
     with monkeypatch.context() as patch:
         patch.setattr(Clock, "COUNTERS", (*Clock.COUNTERS, "priming"))
         assert "checkpoint has no 'priming'" in tiny.refusal(capsys, tmp_path, label="test")
-    monkeypatch.setattr("full.networks.mlp", lambda inputs, *_: torch.nn.Linear(inputs, 16))
+    monkeypatch.setattr("full.algorithms.sac.mlp", lambda inputs, *_: torch.nn.Linear(inputs, 16))
     assert "does not fit these networks" in tiny.refusal(capsys, tmp_path, label="test")
 
 

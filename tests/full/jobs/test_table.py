@@ -100,3 +100,17 @@ def test_a_file_that_a_spreadsheet_holds_stops_nothing(tmp_path, monkeypatch, ca
     assert capsys.readouterr().err.count("open in another program") == 1
     assert list(counting(tmp_path)) == []  # no work was lost
     assert (tmp_path / "t.csv").read_text() == "count\n1\n2\n3\n"
+
+
+def test_a_new_row_is_appended_unless_another_program_has_saved_the_file(tmp_path):
+    table = Table(path := tmp_path / "t.csv")
+    files = []
+    for number in range(3):
+        table.add({"a": number})
+        table.write()
+        files.append(path.stat().st_ino)
+    assert len(set(files)) == 1 and path.read_text() == "a\n0\n1\n2\n"
+    path.write_text("a;\n2;")
+    table.add({"a": 3})
+    table.write()
+    assert path.read_text() == "a\n0\n1\n2\n3\n"

@@ -33,14 +33,23 @@ def assert_equal(actual, expected):
     "changes",
     [
         {},
-        {"ofn": False, "layernorm": True, "critics": 3, "weight_decay": 0.1},
-        {"sampler": "recency", "optimiser": "rmsprop", "precision": "bf16"},
-        {"n_step": 3, "normalise_observations": True},
-        {"algorithm": "td3", "policy_delay": 3},
+        pytest.param(
+            {"ofn": False, "layernorm": True, "critics": 3, "weight_decay": 0.1},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"sampler": "recency", "optimiser": "rmsprop", "precision": "bf16"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param({"n_step": 3, "normalise_observations": True}, marks=pytest.mark.slow),
+        {"algorithm": "td3", "policy_delay": 3, "n_step": 2, "normalise_observations": True},
         {"algorithm": "xqc", "lr_decay_updates": 100},
-        {"algorithm": EXAMPLES / "redq.py", "critics": 3},
-        {"algorithm": EXAMPLES / "simba.py", "actor_width": 4, "head": "categorical"},
-        {"encoder": parts.with_everything},
+        pytest.param({"algorithm": EXAMPLES / "redq.py", "critics": 3}, marks=pytest.mark.slow),
+        pytest.param(
+            {"algorithm": EXAMPLES / "simba.py", "actor_width": 4, "head": "categorical"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param({"encoder": parts.with_everything}, marks=pytest.mark.slow),
     ],
     ids=lambda changes: " ".join(changes) or "default",
 )
@@ -86,15 +95,13 @@ def compare_compiled(backend, capsys, **changes):
     "changes",
     [
         {},
-        pytest.param(
-            {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)},
-            marks=pytest.mark.slow,
-        ),
-        pytest.param({"algorithm": "td3"}, marks=pytest.mark.slow),
-        pytest.param({"algorithm": "xqc"}, marks=pytest.mark.slow),
-        pytest.param({"encoder": parts.with_everything}, marks=pytest.mark.slow),
+        {"layernorm": True, "ofn": False, "precision": "bf16", "hidden": (16, 16)},
+        {"algorithm": "td3"},
+        {"algorithm": "xqc"},
+        {"encoder": parts.with_everything},
     ],
 )
+@pytest.mark.slow
 def test_each_loss_traces_as_one_graph(changes, capsys):
     compare_compiled("aot_eager", capsys, **changes)
 
@@ -166,7 +173,8 @@ def test_on_a_gpu_parts_that_need_python_are_named_and_run_eagerly(changes, reas
 
 
 def test_a_network_that_draws_random_numbers_is_not_recorded(capsys):
-    plain, state = finish(start(encoder=parts.Noisy)), start(encoder=parts.Noisy)
+    plain, state = (start(encoder=parts.Noisy, replay_ratio=2) for _ in range(2))
+    finish(plain)
     finish(state, taped(state))
     assert "they draw random numbers" in capsys.readouterr().out
     assert_equal(learned(state), learned(plain))
@@ -208,6 +216,7 @@ def test_a_worker_knows_this_processs_environments_and_its_death_is_reported():
             state.state_dict()
 
 
+@pytest.mark.slow
 def test_bad_input_in_a_worker_is_still_bad_input():
     with pytest.raises(InputError, match="not a Box"):
         start(workers=1, task="CartPole-v1")

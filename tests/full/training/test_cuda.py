@@ -58,7 +58,7 @@ def test_the_compiled_graph_equals_eager(precision, tolerance):
     changes = {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
     state, eager = (start("cuda", precision=precision, **changes) for _ in range(2))
     fast = accelerate.choose(state)
-    with matmul_precision(state.config):
+    with matmul_precision(state.config, state.device):
         finish(state, fast), finish(eager)
     assert fast.path == "compiled graph"
     # The first moments sum the gradients, so they show an error that the weights would hide.

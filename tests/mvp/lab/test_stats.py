@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from mvp.lab.stats import METRICS, aggregate, half_width, improvement, profile
+from tests.benchmarks.report import KINDS, coverage
 
 # Task means 1, 4, 25 and 6. In order the runs are 0 2 | 3 5 5 7 | 10 40.
 SCORES = [[0, 2], [3, 5], [10, 40], [5, 7]]
@@ -102,3 +103,24 @@ def test_the_interval_of_an_improvement_has_mann_and_whitneys_spread():
 def test_one_seed_gives_no_interval_for_a_profile_or_an_improvement():
     for value, low, high in [*profile([[2]], [1]), improvement([[2]], [[0, 1]])]:
         assert value == 1 and math.isnan(low) and math.isnan(high)
+
+
+def test_the_wide_interval_of_one_tasks_mean_is_students_widened():
+    value, low, high = aggregate([[1, 2, 3]], "mean", method="wide")
+    assert value == 2 and high - 2 == 2 - low == pytest.approx(3 * 2.484, rel=0.05)
+    assert aggregate([[1, 2, 3]], "mean", method="wide").within((0, 5)) == (2, 0, 5)
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("kind", KINDS)
+def test_wide_intervals_cover_nine_times_in_ten(kind, seeds):
+    assert coverage(kind, "mean", 1, seeds, 600, "wide") >= 0.9
+
+
+def test_wide_intervals_of_shares_are_the_exact_binomial_ones():
+    exact = stats.binomtest(2, 3).proportion_ci()
+    assert profile([[1, 2, 3]], [1.5], method="wide")[0] == pytest.approx((2 / 3, *exact))
+    # Three wins in three could come from a chance as low as the cube root of 0.025.
+    assert improvement([[4, 5, 6]], [[1, 2, 3]], method="wide") == pytest.approx(
+        (1, 0.025 ** (1 / 3), 1)
+    )

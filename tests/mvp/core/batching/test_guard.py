@@ -20,7 +20,14 @@ from tests.mvp.core.parts import vector
 
 def control(learn=lambda state: None, **changes):
     def train():
-        state = fast_paths.start(replay_ratio=2, reset_every_updates=0, **changes)
+        state = fast_paths.start(
+            replay_ratio=1,
+            reset_every_updates=0,
+            prime_updates=0,
+            steps=12,
+            log_every=99,
+            **changes,
+        )
         return fast_paths.finish(state, learn(state)).runs[0]
 
     return train

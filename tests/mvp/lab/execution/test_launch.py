@@ -65,6 +65,7 @@ def test_workers_have_one_thread_and_their_failures_come_back(tmp_path, monkeypa
     assert (os.environ["OMP_NUM_THREADS"], os.environ.get("MKL_NUM_THREADS")) == ("4", None)
 
 
+@pytest.mark.slow
 def test_a_new_worker_takes_the_seat_of_one_that_failed(tmp_path):
     def sit(name):
         (tmp_path / name).write_text(os.environ["SEAT"])
@@ -242,6 +243,7 @@ def test_workers_ignore_signals_and_save_when_the_parent_says(script, tmp_path):
     assert all(map(is_gone, workers))
 
 
+@pytest.mark.slow
 def test_no_worker_outlives_a_killed_parent(script, tmp_path):
     process, workers = script
     wait_until(lambda: len(list(tmp_path.glob("started-*"))) == 2)
@@ -250,6 +252,7 @@ def test_no_worker_outlives_a_killed_parent(script, tmp_path):
     wait_until(lambda: all(map(is_gone, workers)))
 
 
+@pytest.mark.slow
 def test_a_workers_warning_is_all_that_is_printed(tmp_path):
     program = (
         "from mvp.lab.commands.console import warn\n"

@@ -8,8 +8,8 @@ import pytest
 from mvp.config import Config
 from mvp.core.interventions import shrink_and_perturb
 from mvp.lab.commands.naming import folder_name
-from mvp.lab.commands.plugins import Plugin
 from mvp.lab.storage.fingerprint import code_hash
+from mvp.plugins import Plugin
 from mvp.settings import InputError
 from tests.full import tiny
 
@@ -52,7 +52,7 @@ import torch, numpy as np
 from torch import nn
 from mvp.config import Config
 from mvp.lab.storage.fingerprint import code_hash
-from mvp.lab.commands.plugins import Plugin
+from mvp.plugins import Plugin
 import idea
 PRETRAINED = nn.Linear(4, 4, bias=False)
 nn.init.ones_(PRETRAINED.weight)
@@ -68,6 +68,7 @@ for own in (Body, idea.nudge, Plugin.parse("idea.py:nudge")):
 """
 
 
+@pytest.mark.slow
 def test_keys_follow_the_users_code_from_one_process_to_the_next(tmp_path):
     def keys(script, amount):
         (tmp_path / "amounts.py").write_text(f"SCALE = {amount}")
@@ -105,6 +106,7 @@ def test_closures_and_partials_are_told_apart():
         assert hash_of(make(0.5)) == hash_of(make(0.5)) != hash_of(make(0.6))
 
 
+@pytest.mark.slow
 def test_a_function_in_a_notebook_reaches_the_workers(tmp_path):
     # As in a notebook, `python -c` has a __main__ with no file behind it.
     cell = f"""

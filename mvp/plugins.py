@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from mvp.settings import InputError, require
+from mvp.errors import InputError, require
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+"""The one reader of a run's own eval.csv and train.csv. A spreadsheet may have saved them since."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mvp.lab.reading.sheet import MEASURED, WHOLE, Sheet, refuse_repeats
+from mvp.settings import InputError
+
+COUNTS = dict.fromkeys(("seed", "env_step", "updates"), WHOLE)
+COLUMNS = {"eval": COUNTS | {"return": MEASURED}, "train": COUNTS | {"q_mean": MEASURED}}
+MARKS = dict.fromkeys(("diverged", "physics_errors", "episode", "resets"), WHOLE)
+
+
+def read_table(file: Path, seeds: Sequence[int]) -> pd.DataFrame:
+    """In the order of training, whatever the order in the file."""
+    sheet = Sheet.read(file)
+    train = file.stem == "train"
+    needed = COLUMNS[file.stem] | ({"resets": WHOLE} if train else {})
+    rows = sheet.table(needed, (dict(sheet.measurements()) if train else {}) | MARKS)
+    for line, seed in rows.loc[~rows["seed"].isin(seeds), "seed"].items():
+        raise InputError(f"{file}, line {line}: its config.json has no seed {seed}")
+    # Priming takes no steps, so in train.csv only the updates tell its rows apart.
+    refuse_repeats(file, rows, [*COUNTS], "seed and step")
+    return rows.sort_values(["env_step", "updates", "seed"], ignore_index=True)

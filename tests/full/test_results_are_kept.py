@@ -1,0 +1,78 @@
+"""No result is lost, or is wrong without a word."""
+
+import shutil
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from full import runner, stored, sweep
+from full.jobs.folders import job_folders
+from full.train import main
+from mvp.lab.storage.folders import folder_for, folder_name
+from tests.full import tiny
+
+SWEEP = "single-critic --size tiny --task Pendulum-v1 --workers 1 --steps 16 --critics 1 --ofn"
+
+
+def swept(out, seeds):
+    sweep.main(
+        [*SWEEP.split(), "--reset-every-updates", "0", "--seeds", str(seeds), "--out", str(out)]
+    )
+    return pd.read_csv(out / "scores.csv")
+
+
+def test_an_unfinished_run_without_its_checkpoint_is_refused_and_not_overwritten(tmp_path, capsys):
+    with closing(runner.Job(tiny.config(), (0,), tmp_path, "mine", "cpu")()) as shares:
+        for _ in range(15):
+            next(shares)
+    shutil.rmtree(tmp_path / "checkpoint")
+    before = tiny.files(tmp_path)
+    assert "no checkpoint left" in tiny.refusal(capsys, tmp_path, label="mine")
+    assert tiny.files(tmp_path) == before
+
+
+def test_what_a_spreadsheet_did_to_a_jobs_file_changes_no_score_or_is_refused(tmp_path, capsys):
+    before = swept(tmp_path, 2)
+    (path,) = tmp_path.rglob("eval.csv")
+    rows = pd.read_csv(path)
+    rows.sort_values("return").to_csv(path, sep=";", index=False, encoding="utf-8-sig")
+    assert swept(tmp_path, 2).equals(before)
+    rows[:-1].to_csv(path, index=False)
+    with pytest.raises(SystemExit, match="2"):
+        swept(tmp_path, 2)
+    assert "has lost a seed's last row" in capsys.readouterr().err
+
+
+def test_a_sweep_with_more_seeds_runs_only_the_new_ones(tmp_path):
+    two = swept(tmp_path, 2)
+    (old,) = tmp_path.rglob("seeds-0-1")
+    kept = (old / "train.csv").stat().st_mtime_ns
+    three = swept(tmp_path, 3)
+    assert sorted(path.name for path in old.parent.iterdir()) == ["seeds-0-1", "seeds-2-2"]
+    assert (old / "train.csv").stat().st_mtime_ns == kept and three[:2].equals(two)
+    assert stored.load(tmp_path).runs["seed"].tolist() == [0, 1, 2]
+    assert swept(tmp_path, 1).equals(two[:1])
+
+
+def test_so_does_full_train(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seeds in (2, 3):
+        main(tiny.flags("", seeds=seeds, steps=22, label="OFN", task="Pendulum-v1")[2:])
+    home = tmp_path / "runs/default/OFN/Pendulum-v1"
+    assert sorted(path.name for path in home.iterdir()) == ["seeds-0-1", "seeds-2-2"]
+
+
+def test_seeds_are_covered_once_whatever_folders_there_are(tmp_path):
+    for name in ("seeds-1-2", "seeds-1-3", "seeds-6-9", "seeds-20-21"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.json").touch()
+    found = job_folders(tmp_path, range(8), lambda new: [new])
+    assert [path.name for path in found] == ["seeds-0-0", "seeds-1-3", "seeds-4-5", "seeds-6-9"]
+
+
+def test_a_folder_in_the_old_spelling_is_still_found(tmp_path):
+    assert folder_name("Pendulum-v1") == folder_for(tmp_path, "Pendulum-v1").name == "Pendulum-v1"
+    for label, old in [("Pendulum-v1", "endulum-v1_2bc9cc"), ("OFN", "_90eab1")]:
+        (tmp_path / old).mkdir()
+        assert folder_for(tmp_path, label) == tmp_path / old
