@@ -7,7 +7,6 @@ import pytest
 
 from mvp.config import Config
 from mvp.core.interventions import shrink_and_perturb
-from mvp.lab.commands.naming import folder_name
 from mvp.lab.storage.fingerprint import code_hash
 from mvp.plugins import Plugin
 from mvp.settings import InputError

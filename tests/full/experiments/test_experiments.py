@@ -11,7 +11,8 @@ from full.config import Config
 from full.envs.tasks import DMC15, DOG
 from full.experiments import comparisons, conduct
 from full.experiments.named import EXPERIMENTS
-from full.runner import Job, warnings_for
+from full.jobs.checks import warnings_for
+from full.runner import Job
 from mvp.lab.commands.experiment import SIZES, Arm, Results
 from mvp.lab.reports import plots
 

@@ -5,7 +5,7 @@ import pytest
 
 from mvp.core.clock import Cadence, Clock, UpdateGroup
 from mvp.core.options import Options
-from mvp.core.schedule import Schedule, Timetable, idle_warnings, make_schedules
+from mvp.core.schedule import Schedule, Timetable, make_schedules, never_firing
 from tests.mvp.core.parts import make_agent
 
 
@@ -143,7 +143,7 @@ def test_a_schedule_is_due_at_k_times_every_plus_offset(every, offset, moments):
 def test_there_is_a_warning_exactly_when_a_schedule_never_fires(settings, idle):
     options = Options(**settings)
     last = {"earlier_steps": 19, "later_updates": 14, "primed": options.prime_updates > 0}
-    warnings = idle_warnings(options, make_schedules(options), last)
+    warnings = never_firing(make_schedules(options), last)
     flag = "--" + next(iter(settings)).replace("_", "-")
     assert [warning.split()[0] for warning in warnings] == [flag] * idle
     assert (not fired(20, warmup_steps=5, **settings)) == idle
