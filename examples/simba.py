@@ -23,14 +23,14 @@ from mvp.core.heads import CategoricalHead, Head, ScalarHead
 from mvp.core.nets import OFN, Ensemble, Scalar
 from mvp.core.optim import Learner, Phase
 from mvp.core.replay import Batch, Sample
-from mvp.settings import redefault, require, setting
+from mvp.settings import Needs, redefault, require, setting
 
 LOG_STD_MAX = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Config):
-    EQUATIONS = ("state_value", "cloning_loss")
+    EQUATIONS = ("cloning_loss",)
 
     # SimBa. The critic has a block for each entry of `hidden`, and the actor has one block.
     hidden: tuple[int, ...] = redefault(Config, "hidden", (512, 512))
@@ -42,7 +42,12 @@ class Settings(Config):
     lr: float = redefault(Config, "lr", 1e-4)
     weight_decay: float = redefault(Config, "weight_decay", 0.01)
     head: str = setting("scalar", "What the critic predicts.", choices=("scalar", "categorical"))
-    q_limit: float = setting(200.0, "categorical: the largest size of a return.", above=0)
+    q_limit: float = setting(
+        200.0,
+        "categorical: the largest size of a return.",
+        above=0,
+        needs=Needs("--head categorical", lambda config: config.head == "categorical"),
+    )
 
     temperature_lr: float = setting(1e-4, "Learning rate of log alpha.", above=0)
     initial_temperature: float = setting(0.01, "Alpha at the start and after a reset.", above=0)
@@ -75,8 +80,7 @@ class Agent:
         self.actor = setup.learner(lambda: make_actor(config, setup), config.lr)
         log_alpha = math.log(config.initial_temperature)
         self.temperature = setup.learner(lambda: Scalar(log_alpha), config.temperature_lr)
-        # Each of these is the function below, unless --equations gives one of the same name.
-        self.state_value = config.equation(state_value)
+        # This is the function below, unless --equations gives one of the same name.
         self.cloning_loss = config.equation(cloning_loss)
 
     def update(self, sample: Sample, noise: Noise, phase: Phase) -> Tensor:
@@ -117,7 +121,7 @@ class Agent:
     def actor_loss(self, batch: Batch, noise: Noise, priming: bool) -> tuple[Tensor, Tensor]:
         """−V(s), averaged; and the policy's entropy, −log π, averaged.  (R,) and (R,)."""
         action, log_prob = self.policy(batch.obs, noise["action"])
-        loss = -self.state_value(self.q_values(batch.obs, action), log_prob, self.alpha).mean(-1)
+        loss = -state_value(self.q_values(batch.obs, action), log_prob, self.alpha).mean(-1)
         if priming and self.config.cloning:
             loss = loss + self.config.cloning * self.cloning_loss(action, batch.action)
         return loss, -log_prob.detach().mean(-1)

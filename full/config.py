@@ -37,7 +37,7 @@ class Config(Options):
 
     precision: str = setting(
         "auto",
-        "Of the hidden layers' products; auto is tf32 on CUDA, and otherwise float32.",
+        "Of matrix products; bf16 leaves out the heads. auto is tf32 on CUDA, else float32.",
         choices=("auto", "float32", "tf32", "bf16"),
         last=True,
     )

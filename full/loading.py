@@ -64,8 +64,11 @@ def _settings(algorithm: Algorithm, source: bytes | None) -> Any:
         file = ast.parse(source or path.read_bytes(), path.name)
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path.name} failed to load: {type(error).__name__}: {error}") from error
-    part = ast.Module(_needed_for("Settings", file.body), [])
-    found: Any = getattr(run_source(part, path, "settings"), "Settings", None)
+    try:
+        module = run_source(ast.Module(_needed_for("Settings", file.body), []), path, "settings")
+    except InputError:  # it relies on a statement that defines no name, such as sys.path.append
+        module = run_source(file, path, "settings")
+    found: Any = getattr(module, "Settings", None)
     require(isinstance(found, type), f"{path.name} defines no class Settings")
     # A subclass, since several files may import one Settings.
     return type("Config", (found,), {"ALGORITHM": algorithm, "__module__": "full.config"})
@@ -73,12 +76,13 @@ def _settings(algorithm: Algorithm, source: bytes | None) -> Any:
 
 def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
     """Those that define this name, or a name that one of those uses, and so on."""
-    wanted, kept = {name}, list[ast.stmt]()
-    for statement in reversed(statements):
-        if wanted & _defines(statement):
-            kept.insert(0, statement)
-            wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    return kept
+    wanted = {name, "*", "annotations"}  # the last two are for `from ... import`
+    while True:
+        kept = [statement for statement in statements if wanted & _defines(statement)]
+        used = {node.id for one in kept for node in ast.walk(one) if isinstance(node, ast.Name)}
+        if used <= wanted:
+            return kept
+        wanted |= used
 
 
 def _defines(statement: ast.stmt) -> set[str]:

@@ -35,7 +35,7 @@ from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import environment, using_threads
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import claim, read_json, refuse_changes, write_json
-from mvp.lab.storage.fingerprint import code_hash, own_code_hash
+from mvp.lab.storage.fingerprint import code_hash, own_code, own_code_hash
 from mvp.settings import InputError, require
 
 COMMAND = "full.train"
@@ -106,7 +106,7 @@ class Job:
         path = self.folder / f"{name}.csv"
         advice = "Delete it, and the same command writes it again from the checkpoint"
         try:
-            rows = read_table(path, self.seeds)
+            rows = read_table(path, self.seeds, limited=False)
         except InputError as error:
             raise InputError(f"{path} has been changed ({error}). {advice}") from error
         if name == "eval":
@@ -145,6 +145,8 @@ class Job:
                 stored.get("own_code", own) == own,
                 f"{folder} was completed by code of yours that has changed since; change --out",
             )
+            if "own_code" not in stored and code != stored["code"][-1] and own_code(self.config):
+                warn(f"{folder} cannot show whether your code has changed; if it has, change --out")
             return True
         has_rows = any((folder / f"{name}.csv").exists() for name in ("eval", "train"))
         require(

@@ -53,7 +53,8 @@ def read(found: Sequence[Source], chosen: Chosen) -> Stored:
             return lake.read(found)
         notes.append(f"Lake results need a report of their own, and are left out: {listed(lakes)}.")
     # Our own runs come first, and so get the plainest lines.
-    return combine(sorted(parts, key=lambda part: part.published), NOT_THE_METHOD, notes)
+    parts.sort(key=lambda part: part.published)
+    return combine(parts, NOT_THE_METHOD, [*dict.fromkeys(notes)])
 
 
 def _run_folder(source: Source) -> Part:

@@ -1,14 +1,14 @@
 """The lake's folders, read back. Those of mvp.sweep and mvp.prime do not need their store."""
 
-import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mvp.lab.commands.naming import text
+from mvp.config import Config
+from mvp.lab.commands.naming import describe, text
 from mvp.lab.reading import sources
 from mvp.lab.reading.collection import Part, Stored, combine, differing, listed
 from mvp.lab.reading.sheet import DECIMAL, MEASURED, NAME, WHOLE, Sheet, refuse_repeats
@@ -19,6 +19,7 @@ from mvp.settings import require
 
 SHELF = Path(__file__).parent / "recorded"
 TASK = "lake"
+DEFAULTS = describe(Config())  # a setting that is newer than a folder had its default there
 INCIDENTAL = ("log_every", "diagnostics")
 AXES = {"replay_ratio": DECIMAL, "reset_every": WHOLE, "lr": DECIMAL}
 COUNTS = dict.fromkeys(("seed", "env_step", "updates", "episode", "diverged"), WHOLE)
@@ -67,32 +68,37 @@ def read(found: Sequence[Source]) -> Stored:
 
 
 def _from_store(source: Source) -> Iterable[Part]:
-    """Every run that `mvp.runner.sweep` has stored there. Of two versions of one, the newer."""
-    runs: dict[str, dict[int, Store]] = defaultdict(dict)
+    """Every run that `mvp.runner.sweep` has stored there. Other code makes another method."""
+    stores: dict[Path, Store] = {}
+    seeds, grid = defaultdict(list), []
     for path in sorted(source.path.glob("store/*/seed-*.json"), key=lambda p: p.stat().st_mtime_ns):
         record = read_json(path)
-        store = Store(source.path / "store", record["settings"], record["code"])
-        require(store.has(record["seed"]), f"{path} is damaged; run that sweep again")
-        runs[json.dumps(record["settings"])][record["seed"]] = store
-    grid = [json.loads(key) for key in runs]
-    names = differing(grid)
-    for settings, stores in zip(grid, runs.values(), strict=True):
+        if path.parent not in stores:
+            stores[path.parent] = Store(source.path / "store", record["settings"], record["code"])
+            grid.append(DEFAULTS | record["settings"])
+        whole = stores[path.parent].has(record["seed"])
+        require(whole, f"{path} is damaged; run that sweep again")
+        seeds[path.parent].append(record["seed"])
+    names, versions = differing(grid), Counter[str]()
+    for settings, (folder, store) in zip(grid, stores.items(), strict=True):
         label = " ".join(_word(name, settings.get(name)) for name in names) or "plain"
+        versions[label] += 1
+        label += f" [version {versions[label]} of the code]" * (versions[label] > 1)
         scores = [
             (seed, store.table(seed, "crossings")["reward"].mean(), store.facts(seed)["diverged"])
-            for seed, store in stores.items()
+            for seed in seeds[folder]
         ]
         tables = {
             "scores": pd.DataFrame(scores, columns=[*COLUMNS["scores"]]),
-            "train": pd.concat(store.table(seed, "train") for seed, store in stores.items()),
+            "train": pd.concat(store.table(seed, "train") for seed in seeds[folder]),
         }
-        yield Part(source.name, label, TASK, sorted(stores), settings, tables)
+        yield Part(source.name, label, TASK, sorted(seeds[folder]), settings, tables)
 
 
 def _table(source: Source, name: str) -> pd.DataFrame:
-    sheet = Sheet.read(source.path / f"{name}.csv")
     swept = source.command == "mvp.sweep"
     words = dict.fromkeys(("method", "hidden", "head") if swept else ("variant",), NAME)
+    sheet = Sheet.read(source.path / f"{name}.csv").as_written([*COLUMNS[name], *words, *AXES])
     rows = sheet.table(COLUMNS[name] | words, sheet.measurements() if name == "train" else AXES)
     rows["method"] = rows["method" if swept else "variant"]
     moment = ["episode", "env_step", "updates"] if name == "train" else []
@@ -112,7 +118,7 @@ def _parts(source: Source, tables: dict[str, pd.DataFrame]) -> Iterable[Part]:
     for label, config in settings.items():
         own = {name: groups[name].get(label, rows[:0]) for name, rows in tables.items()}
         seeds = {*entry(source, "seeds", list), *(s for t in own.values() for s in t["seed"])}
-        yield Part(source.name, label, TASK, sorted(seeds), config, own)
+        yield Part(source.name, label, TASK, sorted(seeds), DEFAULTS | config, own)
 
 
 def _grid_by_label(source: Source, labels: Iterable[str]) -> dict[str, dict[str, Any]]:

@@ -17,6 +17,15 @@ from tests.full import tiny
 from tests.full.algorithms.test_sac import finish, start
 from tests.mvp.core.parts import same, snapshot
 
+
+def adam():
+    pass
+
+
+def cloning_loss():
+    pass
+
+
 RESETS = {"reset_every_steps": 100}
 SHARED = [
     ({"shrink": 0.5, **RESETS}, {"intervention": "shrink-and-perturb"}),
@@ -28,10 +37,12 @@ SHARED = [
     ({"priority_exponent": 0.5}, {"sampler": "prioritised"}),
     ({"importance_exponent": 0.5}, {"sampler": "prioritised"}),
     ({"prime_optimiser": "sgd"}, {"prime_updates": 5}),
+    ({"equations": (adam,), "optimiser": "sgd"}, {"optimiser": "adam"}),
 ]
 CASES = [
     *((kind, *case) for kind in (Lake, Control) for case in SHARED),
     (Control, {"cloning": 1}, {"prime_updates": 5}),
+    (Control, {"equations": (cloning_loss,), "prime_updates": 5}, {"cloning": 1}),
     (Lake, {"switch_at": 2000}, {"episodes": 3000}),
     (Lake, {"clear_at_switch": True, "switch": False}, {"switch": True}),
     (Lake, {"reset_offset": 3}, {"reset_every": 10}),
@@ -96,3 +107,9 @@ def test_a_q_that_lifts_its_own_bound_is_found_by_its_error_and_the_advice_names
     assert found.kind == "diverged" and "above the return obtained" in found.evidence
     assert (tiny.ROOT / found.advice.split()[-1].rstrip(".")).is_file()
     assert findings(rows.assign(q_error=0.0), settings)[0].kind == "healthy"
+
+
+@pytest.mark.parametrize("kind", [Lake, Control])
+def test_interventions_that_would_come_in_bursts_are_warned_of(capsys, kind):
+    assert "no update" in warnings(capsys, kind(replay_ratio=8, reset_every_updates=7))
+    assert not warnings(capsys, kind(replay_ratio=8, reset_every_updates=8))

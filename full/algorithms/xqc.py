@@ -40,7 +40,11 @@ class Settings(Config):
     batch_norm: bool = setting(True, "Batch norm on the input and in every hidden layer.")
     weight_projection: bool = setting(True, "Give each unit's weights length 1 after each step.")
     categorical: bool = setting(True, "The critic predicts a distribution of returns.")
-    reward_scaling: bool = setting(True, "Divide rewards by the standard deviation of returns.")
+    reward_scaling: bool = setting(
+        True,
+        "Divide rewards by the standard deviation of returns. Without it, the categorical critic's "
+        "range suits rewards of at most 1 a step.",
+    )
 
     actor_width: float = setting(
         0.5, "The actor's widths, as a share of --hidden.", above=0, most=4
@@ -201,9 +205,8 @@ class Agent:
             "reward_scale": self.reward_scale,
             "learning_rate": self.config.lr * self.lr_share,
         }
-        if (
-            self.config.categorical
-        ):  # much mass on the outer atoms means that the range is too small
+        if self.config.categorical:
+            # Much mass on the outer atoms means that the range is too small.
             columns["edge_mass"] = self.critic(obs, action).softmax(-1)[..., [0, -1]].sum(-1).mean()
         return columns
 

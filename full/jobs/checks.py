@@ -7,14 +7,14 @@ from full.config import Config
 from full.control import make_env
 from full.envs.foreign import is_repeatable
 from full.envs.tasks import TASKS
-from mvp.core.schedule import make_schedules, never_firing
+from mvp.core.schedule import firing_in_bursts, make_schedules, never_firing
 from mvp.lab.commands.console import warn
 from mvp.settings import idle_warnings
 
 
 def warnings_for(config: Config) -> list[str]:
     """Settings that are valid, but probably not what was meant."""
-    found = never_firing(make_schedules(config), _last_counts(config))
+    found = never_firing(make_schedules(config), _last_counts(config)) + firing_in_bursts(config)
     if config.steps < config.warmup_steps + (not config.prime_updates):
         found.append(f"nothing is learned: --warmup-steps {config.warmup_steps:,} fills the run")
     return found

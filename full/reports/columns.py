@@ -23,6 +23,13 @@ USUAL = {
     "replay_ratio": ("utd", "replay_ratio"),
     "reset_interval": ("reset_interval",),
 }
+# Where a file has all the names of one of these layouts, they go before other usual names.
+LAYOUTS = (
+    {"env_name", "seed", "metric", "env_step", "value"},  # SimBa, SimbaV2 and FlashSAC
+    {"task", "seed", "step", "return"},
+    {"step", "reward", "seed"},  # TD-MPC2, with a file for each task
+)
+BESIDE_A_LAYOUT = {"method", "exp_name", "task", "utd"}
 Chosen = Mapping[str, str]
 
 
@@ -44,11 +51,15 @@ def find_columns(sheet: Sheet, chosen: Chosen) -> dict[str, list[str]]:
 
     A chosen name goes before the usual ones, in the files that have it, and `*` in it is any text.
     """
-    found = {}
+    layout = next((names for names in LAYOUTS if names <= set(sheet.header)), set())
+    found, first = {}, layout and layout | BESIDE_A_LAYOUT
     for role, usual in USUAL.items():
         pattern = chosen.get(role, "").replace("[", "[[]")
         own = [name for name in sheet.header if name and fnmatchcase(name, pattern)]
-        names = own or [name for name in usual if name in sheet.header]
+        there = [name for name in usual if name in sheet.header]
+        names = own or [name for name in there if name in first] or there
+        if role == "return" and "value" in layout and not own:
+            names = ["value"]
         if len(names) > 1 and role != "step" and not (own and role == "return"):
             raise InputError(
                 f"{sheet.file}: {' and '.join(names)} could each give the {role}; choose, as in "
@@ -67,3 +78,10 @@ def find_columns(sheet: Sheet, chosen: Chosen) -> dict[str, list[str]]:
             f"choose with --columns {flags}",
         )
     return found
+
+
+def step_notes(sheet: Sheet, step: str, chosen: Chosen) -> list[str]:
+    others = [name for name in USUAL["step"] if name in sheet.header and name != step]
+    if not others or "step" in chosen:
+        return []
+    return [f"The column “{step}” gives the steps. To use another, add --columns step={others[0]}."]

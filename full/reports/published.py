@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from full.envs.tasks import TASKS, canonical
-from full.reports.columns import USUAL, Chosen, find_columns
+from full.reports.columns import USUAL, Chosen, find_columns, step_notes
 from mvp.lab.commands.console import warn
 from mvp.lab.reading.collection import RUN, Part
 from mvp.lab.reading.sheet import (
@@ -53,6 +53,7 @@ def read_curve(file: Path, chosen: Chosen | None = None) -> Curves:
     others = sheet.table({name: TEXT for name in sheet.header if name not in used})
     rows = rows.join(others).reset_index(drop=True)
     settings, notes = _settings_among([*others], rows, stated, file)
+    notes += step_notes(sheet, columns["step"][0], chosen or {})
     keys = [*RUN, *settings, "env_step"]
     if repeats := int(rows.duplicated(keys).sum()):
         notes.append(
@@ -83,7 +84,9 @@ def _by_role(sheet: Sheet, columns: dict[str, list[str]]) -> pd.DataFrame:
             not rows.duplicated([*shared]).any(),
             f"{file} has steps twice and no column of seeds; name it with --columns seed=NAME",
         )
-        rows["seed"] = sorted(file.parent.glob("*.[cC][sS][vV]")).index(file)
+        rows["seed"] = sorted(
+            other for other in file.parent.iterdir() if other.suffix.lower() == file.suffix.lower()
+        ).index(file)
         task = _task_in(file)
     rows["method"] = rows.get("method", file.parent.resolve().name)
     rows["task"] = rows.get("task", task)
@@ -106,13 +109,16 @@ def _settings_among(
             for keys in (run, [*run, name])
         ]
         values = rows.groupby(method, dropna=False)[name].nunique()
+        repeats = [rows.duplicated([*keys, "env_step"]).sum() for keys in (run, [*run, name])]
+        parts_runs = repeats[1] < repeats[0] / 2 and values.max() <= MOST_VALUES
+        lasts = rows.groupby([*run, name], dropna=False).size().min() > 1
         # A measurement takes new values as a run goes on.
-        if values.max() == 1 or not starts[0].equals(starts[1]):
+        if values.max() == 1 or not (starts[0].equals(starts[1]) or (parts_runs and lasts)):
             continue
         runs = rows.drop_duplicates([*run, name]).groupby(method, dropna=False).size()
         reuses_seeds = rows.groupby(run, dropna=False)[name].nunique().max() > 1
         shared = (values < runs).any() and values.max() <= MOST_VALUES and rows[name].all()
-        if shared or (reuses_seeds and rows.groupby([*run, name], dropna=False).size().min() > 1):
+        if shared or (reuses_seeds and lasts):
             settings.append(name)
         else:
             notes.append(

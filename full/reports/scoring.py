@@ -13,6 +13,7 @@ from mvp.lab.reports.study import run_names
 from mvp.settings import require
 
 GROUPS = {"dmc15": DMC15, "dog": DOG, "humanoid": HUMANOID}
+NEARLY = 0.9  # of the usual length; a run that is shorter counts as unfinished
 POINTS = 50  # of an interpolated curve
 ENDED, SKIPPED = "ends before this step", "not evaluated at this step"
 
@@ -74,9 +75,10 @@ def usual_step(rows: pd.DataFrame) -> int:
 
 
 def common_end(rows: pd.DataFrame) -> int:
-    """The step that every method reaches on each of its tasks, in its typical run."""
+    """The last step that all runs reach, but for those far shorter than their fellow seeds."""
     ends = rows.groupby(RUN)["step"].max()
-    return int(ends.groupby(["method", "task"]).quantile(0.5, interpolation="higher").min())
+    typical = ends.groupby(["method", "task"]).transform("median")
+    return int(ends[ends >= NEARLY * typical].min())
 
 
 def share_steps(rows: pd.DataFrame) -> bool:
@@ -147,7 +149,9 @@ def notes(runs: pd.DataFrame, at: int) -> Iterator[str]:
 def _unfinished(runs: pd.DataFrame) -> Iterator[str]:
     """Our runs say how long they were to be. A published one is held to its fellow seeds."""
     longest = runs.groupby(["method", "task"])["last_step"].transform("max")
-    planned = runs["settings"].map(lambda one: one.get("steps")).astype(float).fillna(longest)
+    planned = (
+        runs["settings"].map(lambda one: one.get("steps")).astype(float).fillna(NEARLY * longest)
+    )
     short = runs[~(runs["last_step"] >= planned)].fillna({"last_step": 0})
     for method, own in short.groupby("method", sort=False):
         ends = " to ".join(f"{s:,.0f}" for s in dict.fromkeys(own["last_step"].agg(["min", "max"])))

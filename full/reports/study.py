@@ -35,7 +35,7 @@ def study(
         notes.append(
             "These runs were evaluated at different steps. So each is interpolated between its own "
             f"evaluations, and is scored at step {at:,}. By default that is the last step that "
-            "every method reaches."
+            "the finished runs all reach."
         )
     if at is None:
         at = scoring.usual_step(rows)

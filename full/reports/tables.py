@@ -13,9 +13,9 @@ COLUMNS = {"eval": COUNTS | {"return": MEASURED}, "train": COUNTS | {"q_mean": M
 MARKS = dict.fromkeys(("diverged", "physics_errors", "episode", "resets"), WHOLE)
 
 
-def read_table(file: Path, seeds: Sequence[int]) -> pd.DataFrame:
+def read_table(file: Path, seeds: Sequence[int], limited: bool = True) -> pd.DataFrame:
     """In the order of training, whatever the order in the file."""
-    sheet = Sheet.read(file)
+    sheet = Sheet.read(file, limited).as_written([*COLUMNS[file.stem], *MARKS])
     train = file.stem == "train"
     needed = COLUMNS[file.stem] | ({"resets": WHOLE} if train else {})
     rows = sheet.table(needed, (dict(sheet.measurements()) if train else {}) | MARKS)

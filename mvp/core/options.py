@@ -138,6 +138,10 @@ class Options:
         (),
         "Your own td_target, adam or the like, in the place of the function of that name.",
         plugin=True,
+        needs=Needs(
+            "the part that it replaces: adam needs --optimiser adam, and cloning_loss --cloning",
+            lambda options: all(map(options.uses_equation, options.equation_names)),
+        ),
     )
 
     def __post_init__(self) -> None:
@@ -164,6 +168,11 @@ class Options:
     def equation_names(self) -> list[str]:
         """An equation of the user's replaces the one that has its name."""
         return [getattr(equation, "__name__", repr(equation)) for equation in self.equations]
+
+    def uses_equation(self, name: str) -> bool:
+        if name == "adam":
+            return name in (self.optimiser_for(self.prime_updates > 0), self.optimiser_for(False))
+        return name != "cloning_loss" or bool(getattr(self, "cloning", True))
 
     def equation(self, ours: F) -> F:
         """The function to use: the user's of the same name if there is one, and otherwise ours."""

@@ -59,6 +59,16 @@ def never_firing(schedules: Sequence[Schedule], last: Mapping[str, int]) -> list
     ]
 
 
+def firing_in_bursts(options: Options) -> list[str]:
+    """A warning, if a schedule is due more than once between two decisions."""
+    if not 0 < options.reset_every_updates < options.replay_ratio:
+        return []
+    return [
+        f"--reset-every-updates {options.reset_every_updates} is below the replay ratio. "
+        "Interventions come between decisions, so several will follow each other with no update"
+    ]
+
+
 class Timetable:
     """Each run's schedules, and the moment at which each is next due."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mvp.config import Config
-from mvp.core.schedule import never_firing
+from mvp.core.schedule import firing_in_bursts, never_firing
 from mvp.jobs.plan import disk_bytes, memory_bytes
 from mvp.lab.commands.console import warn
 from mvp.lab.execution.machine import free_memory, require_room
@@ -36,6 +36,7 @@ def warnings_for(config: Config) -> list[str]:
         "primed": config.prime_updates > 0 and updates > 0,
     }
     found = never_firing([one for one in lake_schedules(config) if not one.once], last)
+    found += firing_in_bursts(config)
     if config.episodes < config.learn_after:
         found.append(f"nothing is learned: the first update follows crossing {config.learn_after}")
     if 0 < config.episodes < config.warmup_steps:

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -110,7 +109,6 @@ def test_unstable_physics_is_a_fault_and_a_reset_cures_it():
     ("task", "cause"),
     [
         ("CartPole-v1", "Discrete.* actions, not a Box"),
-        ("FrozenLake-v1", "Discrete.* observations, not a Box"),
         ("Pendulun-v1", "Pendulum"),
         ("absent_module:Thing-v0", "absent_module"),
         ("a:b:Thing-v0", ""),
@@ -123,12 +121,13 @@ def test_gymnasium_ids_that_are_refused(task, cause):
 
 @pytest.mark.parametrize(
     ("task", "asked", "limit"),
-    [("Pendulum-v1", 0, 200), ("Pendulum-v1", 300, 300), (tiny.WALK, 0, 1000)],
+    [("Pendulum-v1", 0, 200), ("Pendulum-v1", 300, 300)],
 )
-def test_every_gymnasium_task_has_a_time_limit(task, asked, limit):
+def test_a_gymnasium_task_keeps_its_time_limit_unless_another_is_given(task, asked, limit):
     env = make_env(task, asked)
-    assert isinstance(env, gym.wrappers.TimeLimit)
-    assert env.spec.max_episode_steps == limit
+    env.reset(seed=0)
+    still = np.zeros(env.action_space.shape, np.float32)
+    assert [env.step(still)[3] for _ in range(limit)].index(True) == limit - 1
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from full.diagnosis import earned_bound, findings, q_bound
 from full.envs.tasks import SUITE, TASKS, action_size
 from full.jobs.monitor import Monitor
 from full.jobs.resources import task_sizes
+from full.jobs.table import Table
 from full.train import main
 from mvp.lab.commands.naming import describe
 from tests.full import tiny
@@ -126,8 +127,10 @@ def test_a_primed_run_is_flagged_live_once_a_seed_and_at_its_end(tmp_path, capsy
 def test_the_warning_does_not_wait_for_q_to_double_its_bound(tmp_path, capsys):
     monitor = Monitor(tmp_path, Config(task="finger-spin"), tensorboard=False)
     history = rows(updates=[1, 2, 3], env_step=[7, 8, 9], q_mean=[338, 339, 340], **{"return": 900})
-    for count in (1, 2, 3):
-        monitor("train", history[:count])
+    table = Table(tmp_path / "train.csv")
+    for row in history.to_dict("records"):
+        table.add(row)
+        monitor("train", table)
     (warning,) = capsys.readouterr().err.splitlines()
     assert "339.0 at step 8, and no policy can earn more than 338.6" in warning  # 200 + 200 ln 2
 

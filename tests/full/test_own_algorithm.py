@@ -150,3 +150,20 @@ def test_algorithms_and_examples_import_public_names_alone(file):
     imports = [n for n in ast.parse(file.read_bytes()).body if isinstance(n, ast.ImportFrom)]
     names = [f"{node.module}.{alias.name}" for node in imports for alias in node.names]
     assert not [n for n in names if n.startswith(("mvp.", "full.")) and f"`{n}`" not in api]
+
+
+@pytest.mark.parametrize("start", ["from math import *", "import sys; sys.path.append(FOLDER)"])
+def test_settings_may_use_any_part_of_their_file(tmp_path, start):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/far_away.py").write_text("from math import pi")
+    (tmp_path / "mine.py").write_text(
+        f"{start.replace('FOLDER', repr(str(tmp_path / 'lib')))}\n"
+        + "from far_away import pi\n" * ("sys" in start)
+        + "from dataclasses import dataclass\n"
+        "from full.config import Config\n"
+        "@dataclass(frozen=True, kw_only=True)\n"
+        "class Settings(Config):\n"
+        "    def turn(self): return twice(pi)\n"
+        "def twice(x): return 2 * x\n"
+    )
+    assert Config(algorithm=tmp_path / "mine.py").turn() == pytest.approx(6.28, abs=0.01)

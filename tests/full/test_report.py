@@ -48,6 +48,7 @@ def out(tmp_path_factory):
         "runpy.run_module('full.report', run_name='__main__')"
     )
     words = [root / "runs", root / "tdmpc2", "--tasks", "Dog", "--at", "1e2", "--out", root / "out"]
+    words += ["--intervals", "percentile"]
     subprocess.run([sys.executable, "-c", code, *words], check=True, cwd=Path(__file__).parents[2])
     return root / "out"
 
@@ -67,8 +68,8 @@ def test_the_numbers(out):
     shares = pd.read_csv(out / "profiles.csv").set_index(["method", "threshold"])["value"]
     assert shares["_sac", 2] == 0.5 and shares["tdmpc2", 20] == 0.5
     curve = pd.read_csv(out / "curves.csv").set_index(["method", "task", "step"])
-    # t(0.975, 1) is 12.706, and the standard error of 3 and 5 is 1.
-    assert [*curve.loc["_sac", "dog-run", 100]] == pytest.approx([2, 4, -8.706, 16.706], abs=1e-3)
+    # t(0.975, 1) is 12.706, and the standard error of 3 and 5 is 1. No return is below 0.
+    assert [*curve.loc["_sac", "dog-run", 100]] == pytest.approx([2, 4, 0, 16.706], abs=1e-3)
 
 
 def test_settings_bound_and_diagnosis(out):
@@ -113,11 +114,12 @@ def test_a_method_keeps_its_colour_where_others_are_absent():
         assert {line.get_color() for line in panel.lines} == {plots.COLOURS[1]}
 
 
-def test_more_methods_than_colours_are_split_into_even_panels():
-    write("many.csv", TIDY + "".join(f"{n},dog-run,8,,0,100,0\n" for n in range(7)))
+def test_more_than_fourteen_methods_are_split_into_even_panels():
+    write("many.csv", TIDY + "".join(f"{n},dog-run,8,,0,100,0\n" for n in range(15)))
     found, _, _ = look()
     for panel in charts.profiles(found, study.profiles(found)).axes:
-        assert len({line.get_color() for line in panel.lines}) == len(panel.lines) == 4
+        looks = {(line.get_color(), line.get_linestyle()) for line in panel.lines}
+        assert len(looks) == len(panel.lines) == 8
 
 
 def test_an_unfinished_run_is_named_and_never_carried_forward():
@@ -168,7 +170,7 @@ def test_a_diverged_run_is_kept_and_named():
     run_folder("2", "a", {1: [0, 1, 2]}, q="nan")
     _, means, notes = look()
     assert means["value"]["a"] == 11
-    assert re.search(r"1 run\(s\) of “a” diverged .* dog-run \(seed 1\)", notes)
+    assert re.search(r"1 run\(s\) of “a” went NaN.* dog-run \(seed 1\)", notes)
 
 
 def test_methods_are_compared_on_the_tasks_that_all_have():
@@ -194,7 +196,8 @@ def test_unequal_seeds_and_action_repeats_are_said_and_one_seed_has_no_interval(
     run_folder("1", "a", {0: [0, 1, 10], 1: [0, 1, 20]})
     run_folder("2", "b", {0: [0, 2, 30]}, late=4, action_repeat=8)  # at steps 104 and 204
     _, means, notes = look(at=200)
-    assert means.loc["a"].tolist() == ["mean", 15, 10, 20]
+    # t(0.975, 1) is 12.706, the standard error is 5, and two seeds make it 4 times as wide.
+    assert means.loc["a"].tolist()[1:] == pytest.approx([15, 0, 15 + 12.706 * 5 * 4], rel=0.05)
     assert means["value"]["b"] == 30 and means.loc["b", ["low", "high"]].isna().all()
     assert "seeds a task are unequal: 2 for a; 1 for b" in notes
     assert "action repeats are unequal: 2 for a; 8 for b" in notes

@@ -1,5 +1,6 @@
 """No result is lost, or is wrong without a word."""
 
+import json
 import shutil
 from contextlib import closing
 
@@ -9,6 +10,7 @@ import pytest
 from full import runner, stored, sweep
 from full.jobs.folders import job_folders
 from full.train import main
+from mvp.lab.reading import sheet
 from mvp.lab.storage.folders import folder_for, folder_name
 from tests.full import tiny
 
@@ -76,3 +78,22 @@ def test_a_folder_in_the_old_spelling_is_still_found(tmp_path):
     for label, old in [("Pendulum-v1", "endulum-v1_2bc9cc"), ("OFN", "_90eab1")]:
         (tmp_path / old).mkdir()
         assert folder_for(tmp_path, label) == tmp_path / old
+
+
+def test_a_users_column_keeps_its_letter_case_in_a_file_of_any_size(tmp_path, monkeypatch):
+    def gap(run, batch):
+        return {"Q_gap": 2.0, "Q_mean": 3.0}
+
+    job = runner.train(tiny.config(diagnostics=(gap,)), tmp_path, device="cpu")
+    assert set(stored.load(tmp_path).train["Q_gap"].dropna()) == {2}
+    monkeypatch.setattr(sheet, "MOST_FILE_BYTES", 10)
+    assert set(job.table("train")["Q_mean"].dropna()) == {3}
+
+
+def test_a_folder_that_cannot_vouch_for_the_users_code_says_so(tmp_path, capsys):
+    runner.train(tiny.config(diagnostics=(lambda *_: {"x": 1},)), tmp_path, device="cpu")
+    record = json.loads((tmp_path / "config.json").read_bytes())
+    del record["own_code"]
+    (tmp_path / "config.json").write_text(json.dumps(record))
+    runner.train(tiny.config(diagnostics=(lambda *_: {"x": 2},)), tmp_path, device="cpu")
+    assert "whether your code has changed" in capsys.readouterr().err

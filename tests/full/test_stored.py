@@ -15,6 +15,7 @@ ROWS = [[1, 0, 1.5], [2, 0, 2.5], [1, 100, 10.5], [2, 100, 30.5]]
 RESAVED = {
     "as it was": lambda text: text,
     "byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "a title": lambda text: "Results\n" + text,
     "semicolons": lambda text: text.replace(",", ";"),
     "tabs": lambda text: text.replace(",", "\t"),
     "capitals": lambda text: re.sub(r"^.*|avg_return|dog.run", lambda m: m[0].upper(), text),
@@ -27,14 +28,12 @@ RESAVED = {
     "sorted": lambda text: "\n".join([text.split()[0], *text.split()[:0:-1]]),
 }
 SPOILED = {
-    "first line must name the columns": lambda text: "Results\n" + text,
     "is '1,5'; it must be a number with a decimal point": (
         lambda text: text.replace(",", ";").replace(".5", ",5")
     ),
     "cells under": lambda text: text.replace("10.5", "10,5"),
     "is '1.000'; it must be a whole number": lambda text: re.sub(r"100(\.0)?", "1.000", text),
     "is '1.005e2'; it must be a whole": lambda text: re.sub(r"100(\.0)?", "1.005e2", text),
-    "this seed and step came before": lambda text: text + text.split()[-1],
     "no rows of data": lambda text: text.split()[0],
     "two columns called seed": lambda text: text.replace("\n", ",3\n").replace(
         ",3\n", ",seed\n", 1
@@ -73,6 +72,15 @@ def test_a_doubtful_file_is_refused_with_its_cause(sample, cause):
             load(path)
 
 
+def test_a_repeated_row_is_refused_in_our_file_and_noted_in_a_publishers(sample):
+    write(sample, sample.read_text() + sample.read_text().split()[-1])
+    if sample.name == "eval.csv":
+        with pytest.raises(InputError, match="this seed and step came before"):
+            load(sample)
+    else:
+        assert "repeats a seed and step in 1 row(s)" in load(sample).notes[0]
+
+
 def test_a_file_in_another_encoding_is_refused(sample):
     sample.write_text(sample.read_text(), encoding="utf-16")
     with pytest.raises(InputError, match="save it as UTF-8"):
@@ -98,7 +106,7 @@ def test_two_spellings_of_a_method_are_refused():
 
 def test_other_files_in_a_folder_are_named_and_left_out():
     write("all/a.csv", TIDY)
-    write("all/b.csv", "Results\n" + SIMBA)
+    write("all/b.csv", "name,mark\nA,1")
     write("all/config.json", "// another program's")
     results = load("all")
     assert len(results.runs) == 2

@@ -220,11 +220,12 @@ def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
         Path(name).write_text(
             head + "0,8,4,1,5,0,0\n1,9,4,1,6,0,0\n0,16,8,2,7,0,0\n1,16,8,0,,0,1\n"
         )
+    Path("config.json").write_text('{"format": 1, "completed_steps": 16}')
     jobs = [Job(Config(), (0, 1), tmp_path, "mine")]
-    results = gather([Arm("mine", Config())], jobs)
+    results = gather([Arm("mine", Config())], jobs, range(2))
     assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
-    line = summary(scores(results, jobs)).splitlines()[1]
-    assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1"]
+    line = summary(scores(results, jobs), (0, 2)).splitlines()[1]
+    assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1", "1"]
 
 
 def test_published_curves_are_drawn_as_far_as_the_runs_go(monkeypatch):
@@ -255,7 +256,7 @@ def test_a_task_without_a_published_file_is_named(capsys):
 )
 def test_a_file_saved_again_reads_the_same(text):
     Path("saved.csv").write_bytes(text.encode())
-    rows = read_curve(Path("saved.csv"))[["env_step", "return", "seed"]].values.tolist()
+    rows = read_curve(Path("saved.csv")).rows[["env_step", "return", "seed"]].values.tolist()
     assert rows == [[0, 4.5, 1], [16, 7.5, 1], [0, 5.5, 2], [16, 9.5, 2], [100_000, 800, 2]]
 
 
@@ -265,10 +266,8 @@ def test_a_file_saved_again_reads_the_same(text):
         (CURVE.replace(",", ";").replace(".", ","), "line 2: reward is '4,5'"),
         (CURVE.replace("100000", "100.000"), "line 6: step is '100.000'"),
         (CURVE.replace("7.5", ""), "line 3: reward is ''"),
-        (CURVE + "16,1,1\n", "line 7: this seed and step came before"),
-        ("Results\n" + CURVE, "first line"),
         ("step,reward,seed\n", "no rows"),
-        ("", "first line"),
+        ("", "Line 1 names none"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(text, cause):

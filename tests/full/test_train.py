@@ -339,8 +339,8 @@ def test_a_folder_in_use_is_refused(out, capsys):
 
 def test_a_spoiled_or_deleted_csv_comes_back_from_the_checkpoint(out, capsys):
     before = tiny.texts(run(out))
-    (out / "eval.csv").write_text(before[0].replace(",", ";"))
-    assert "eval.csv has been changed; delete it" in refusal(capsys, out)
+    (out / "eval.csv").write_text(before[0].replace(",", ";").replace(".", ","))
+    assert "Delete it, and the same command writes it again" in refusal(capsys, out)
     (out / "eval.csv").unlink()
     assert tiny.texts(run(out)) == before
 
@@ -371,7 +371,7 @@ def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, 
     assert table(out, "eval")["diverged"].tolist() == [0, 0, 1, 1]
     assert table(out, "train")["diverged"].tolist() == [0, 1, 1]
     assert np.isnan(table(out, "train")["q_mean"].iloc[-1])
-    assert "(diverged)" in capsys.readouterr().out
+    assert "(it went NaN)" in capsys.readouterr().out
     assert len(controls) > 60
     assert np.isfinite(controls).all()
     assert (out / "training.png").stat().st_size > 0

@@ -87,7 +87,7 @@ WRONG = {
     ],
     "srank": [
         ("values.cumsum", "values.square().cumsum", "not squared"),
-        ("features.double()", "features - features.mean(0)", "centre"),
+        ("features.cpu().double()", "features - features.mean(0)", "centre"),
     ],
     "dormant_share": [
         (".abs()", "", "|activity|"),

@@ -4,11 +4,15 @@ From nothing this takes about an hour of one core. Finished runs stay in pytest'
 hash of the code that made them.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lessons.choices import Choices
 from lessons.scripts import run_script
+from lessons.setups import PRIMED_LAKE
+from mvp.runner import sweep
 from tests.lessons.answers import SOLUTIONS
 
 pytestmark = pytest.mark.slow
@@ -130,13 +134,21 @@ def test_5_control(script):
 
 def test_6_lake(script):
     rows = script(6, "lake")["runs"].primed
-    q, highest = medians(rows, "q_mean"), by_method(rows, "q_mean").max()
+    q = medians(rows, "q_mean")
     assert min(q["plain"], q["dropout"]) > 1e4
-    assert q["OFN"] < 2 < highest["OFN"]
+    assert q["OFN"] < 2
     assert 2 < q["LayerNorm"] < 20
     assert abs(q["weight decay"]) < 1e-3
     assert medians(rows, "critic_weight_norm_1")["weight decay"] < 1e-3
-    assert highest["weight decay"] > 1e4
+
+
+@pytest.mark.parametrize(("change", "above"), [({"ofn": True}, 2), ({"weight_decay": 0.01}, 1e4)])
+def test_6_lake_what_only_some_seeds_do(request, change, above):
+    """A lesson's few seeds may all miss it, so this counts among many."""
+    config = replace(PRIMED_LAKE["laptop"], **change)
+    rows = sweep([config], request.config.cache.mkdir("lessons"), range(3000, 3060), 1)
+    last = rows.tables["train"].groupby("seed").tail(1)["q_mean"].fillna(np.inf)
+    assert 0.03 < (last > above).mean() < 0.5
 
 
 def test_6_control(script):

@@ -118,7 +118,7 @@ def test_rows_that_keep_time_with_the_resets_are_pointed_out(folders, every, off
 
 def test_where_brings_a_grid_that_is_too_large_within_the_limit(folders, monkeypatch, capsys):
     monkeypatch.setitem(study.LIMITS, "method", 5)
-    monkeypatch.setattr(report.page, "write", lambda found, out: print(found.methods))
+    monkeypatch.setattr("mvp.lab.reports.page.write", lambda found, out: print(found.methods))
     with pytest.raises(SystemExit):
         report.main(["sweep"])
     assert "--where" in capsys.readouterr().err

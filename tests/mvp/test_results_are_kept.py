@@ -1,5 +1,7 @@
 """No result of the lake is lost, or is wrong without a word."""
 
+import json
+
 import pytest
 
 from mvp import report, stored, sweep
@@ -42,3 +44,19 @@ def test_a_huge_grid_is_refused_before_its_configs_are_made(monkeypatch, capsys)
     with pytest.raises(SystemExit, match="2"):
         sweep.main(["--lr", *(str(n / 1e4) for n in range(1, 2001))])
     assert "1,500,000 runs" in capsys.readouterr().err
+
+
+def test_a_folder_from_before_a_setting_existed_joins_newer_seeds(tmp_path):
+    for seed in "01":
+        sweep.main([*SMALL.split(), "--first-seed", seed, "--out", str(tmp_path / seed)])
+    record = json.loads((tmp_path / "0/config.json").read_bytes())
+    del record["grid"][0]["n_step"]
+    (tmp_path / "0/config.json").write_text(json.dumps(record))
+    assert stored.load(tmp_path).runs["method"].nunique() == 1
+
+
+def test_stored_runs_that_differ_in_code_alone_are_both_read(tmp_path):
+    for own in (lambda *_: {"x": 1}, lambda *_: {"x": 2}):
+        run([Config(hidden=(4,), episodes=20, diagnostics=(own,))], tmp_path, [0], 1)
+    found = stored.load(tmp_path).train.groupby("method")["x"].max()
+    assert found.to_dict() == {"plain": 1, "plain [version 2 of the code]": 2}

@@ -172,7 +172,7 @@ def test_a_schedule_that_never_fires_gets_a_warning(tmp_path, capsys, no_figures
 def test_a_diverged_run_is_marked_and_kept(tmp_path, capsys, no_figures):
     scores = run(tmp_path, "--reset-every 0 --head linear --optimiser sgd --lr 1e9 0.01")
     assert scores.groupby("lr")["diverged"].sum().to_dict() == {0.01: 0, 1e9: 3}
-    assert "[3 diverged]" in capsys.readouterr().out
+    assert "[3 NaN]" in capsys.readouterr().out
 
 
 def test_a_dry_run_lists_jobs_and_writes_nothing(tmp_path, capsys):

@@ -1,6 +1,6 @@
 """The two promises, for release 542788f. Everything in the folder of that name came from it.
 
-numbers.json      what program.py computed
+numbers*.json     what program.py computed, on an AMD processor with AVX2 and an Intel with AVX-512
 continued.json    train.csv of each run in stored/control, after it was continued to 60 steps
 stored/commands   the folder runs/ that the lines of commands.txt wrote, without its pictures
 flags.json        the flags in each command's help
@@ -10,6 +10,9 @@ import importlib
 import json
 import re
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +20,7 @@ import pandas as pd
 import pytest
 
 import full.stored
+from evidence.record import export
 from full.runner import train
 from lessons.__main__ import main as lessons
 
@@ -44,7 +48,20 @@ def assert_kept(new, old, where=""):
 
 
 def test_a_program_that_uses_every_public_name_gives_the_same_numbers(tmp_path):
-    assert_kept(program.numbers(tmp_path), read("numbers"))
+    ours = program.numbers(tmp_path)
+    for processor in ("numbers", "numbers-avx512"):
+        with suppress(AssertionError):
+            return assert_kept(ours, read(processor))
+    return assert_kept(ours, numbers_of_the_release_here(tmp_path / "release"))
+
+
+def numbers_of_the_release_here(folder):
+    """A few of the release's own numbers differ between processors, by more than the tolerance."""
+    export("542788f", folder)
+    shutil.copyfile(RELEASE / "program.py", folder / "program.py")
+    shutil.copytree(RELEASE / "stored/submission", folder / "stored/submission")
+    subprocess.run([sys.executable, "program.py"], cwd=folder, check=True)
+    return json.loads((folder / "numbers.json").read_bytes())
 
 
 @pytest.mark.parametrize("name", program.CONTROLS)

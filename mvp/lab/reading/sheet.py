@@ -51,10 +51,12 @@ class Sheet:
     header: list[str]
     rows: dict[int, list[str]]
     header_line: int
+    written: list[str]  # the header in its own letter case
 
     @classmethod
-    def read(cls, file: Path) -> "Sheet":
-        require_size(file)
+    def read(cls, file: Path, limited: bool = True) -> "Sheet":
+        if limited:
+            require_size(file)
         try:
             text = file.read_text(encoding="utf-8-sig")
             separator = max(",;\t", key=lambda mark: _cells_a_line(text, mark))
@@ -62,11 +64,17 @@ class Sheet:
             lines = [(reader.line_num, row) for row in reader if "".join(row).strip()]
         except (UnicodeDecodeError, csv.Error) as error:
             raise NotResults(file, f"cannot be read ({error}): save it as UTF-8 CSV") from error
-        # A title has fewer filled cells than the line that names the columns.
-        filled = [min(sum(bool(cell.strip()) for cell in row), 3) for _, row in lines[:5]]
+        filled = [_names_in(row) for _, row in lines[:5]]
         at = filled.index(max(filled)) if lines else 0
         number, header = lines[at] if lines else (1, [])
-        return cls(file, [name.strip().lower() for name in header], dict(lines[at + 1 :]), number)
+        written = [name.strip() for name in header]
+        return cls(file, [*map(str.lower, written)], dict(lines[at + 1 :]), number, written)
+
+    def as_written(self, ours: Collection[str]) -> "Sheet":
+        """With the names of a user's own columns in the letter case that they were given."""
+        recased = set(ours) - set(self.written)
+        header = [name.lower() if name.lower() in recased else name for name in self.written]
+        return replace(self, header=header)
 
     def where(self, name: str, values: Collection[str]) -> "Sheet":
         """The rows that hold one of these values in this column, in any letter case."""
@@ -125,6 +133,13 @@ class Sheet:
         if kind.dtype is str:
             return cells
         return np.array([cell or "nan" for cell in cells], float).astype(kind.dtype)
+
+
+def _names_in(row: list[str]) -> int:
+    """Up to 3. A title has fewer filled cells than the header, and a row of numbers names none."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    numbers = all(re.fullmatch(MEASURED.pattern, cell, re.I) for cell in cells)
+    return 0 if numbers else min(len(cells), 3)
 
 
 def _cells_a_line(text: str, separator: str) -> int:

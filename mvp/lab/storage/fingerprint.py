@@ -35,12 +35,16 @@ def code_hash(modules: Iterable[str], config: Any) -> str:
 
 
 def own_code_hash(config: Any) -> str:
-    """Of the user's functions alone."""
+    return digest(_outline(own_code(config), {}))
+
+
+def own_code(config: Any) -> list[Any]:
+    """The user's functions among the settings."""
     own = []
     for spec in fields(config):
         value = getattr(config, spec.name)
         own += [item for item in (value if isinstance(value, tuple) else [value]) if callable(item)]
-    return digest(_outline(own, {}))
+    return own
 
 
 def _files(name: str) -> list[Path]:

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 import full.report
 from full.envs import foreign
+from full.envs.foreign import is_repeatable
 from full.envs.simulator import Simulator
 from mvp.core.seeding import stream
 from tests.full import tiny
@@ -130,8 +131,9 @@ def test_one_that_uses_the_global_generators_is_repeatable_alone_or_beside_anoth
     register, tmp_path, capsys
 ):
     task = register(reward=lambda *_: np.random.random() + random.random())
-    before = np.random.get_state()[1].copy(), random.getstate()
     alone, both = train(tmp_path / "alone", task), train(tmp_path / "both", task, seeds=2)
+    before = np.random.get_state()[1].copy(), random.getstate()
+    assert is_repeatable(task)
     returns = [
         tiny.table(out, "eval").query("seed == 0")["return"].tolist() for out in (alone, both)
     ]

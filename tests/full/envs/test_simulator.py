@@ -79,7 +79,7 @@ def test_a_physics_error_ends_one_runs_episode_and_stores_nothing(capsys):
     for _ in loop.train(state):
         if state.clock.steps[0] == 4:
             physics(state.pool.local.lifetimes[0].simulator).data.qvel[:] = 1e30
-    assert "seed 0: unstable physics" in capsys.readouterr().err
+    assert "the physics became unstable" in capsys.readouterr().err
     last = {row["seed"]: row for row in state.rows["train"]}
     assert (last[0]["physics_errors"], last[1]["physics_errors"]) == (1, 0)
     # Two decisions, the one step that failed, a whole episode of 14, and one more decision.

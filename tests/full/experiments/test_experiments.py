@@ -78,7 +78,7 @@ MEANINGS = {
     "optimiser": lambda c: c.reset_scope == "optimiser",
     "dropout": lambda c: c.dropout > 0,
     "weight decay": lambda c: c.weight_decay > 0,
-    "cloning": lambda c: c.cloning > 0,
+    "cloning": lambda c: getattr(c, "cloning", 0) > 0,
     "recency": lambda c: c.sampler == "recency",
     "prioritised": lambda c: c.sampler == "prioritised",
     "SGD": lambda c: c.prime_optimiser == "sgd",
@@ -153,7 +153,7 @@ def test_arms_differ_mean_what_they_say_and_their_resets_fire(name, size):
         assert config.reset_every_steps < config.steps
         assert config.reset_every_updates < config.later_updates
         assert warnings_for(config) == []
-        assert size == "tiny" or config.hidden == (256, 256)
+        assert size == "tiny" or config.hidden == Config(algorithm=config.algorithm).hidden
 
 
 def test_source_sizes_are_the_sources():

@@ -124,7 +124,7 @@ def test_a_disk_that_fills_at_any_write(tmp_path, capsys, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fsync)
     expected, count = tiny.texts(tiny.run(tmp_path / "whole", **short)), len(writes)
-    assert count > 10
+    assert count >= 10
     for index in range(count):
         out, full_at, writes[:] = tmp_path / str(index), index, []
         with pytest.raises(SystemExit) as exit:

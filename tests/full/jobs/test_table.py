@@ -76,12 +76,12 @@ def test_rows_are_written_as_they_come_and_the_last_is_kept(tmp_path):
 
 
 def test_a_long_time_without_a_checkpoint_brings_one(tmp_path, monkeypatch):
-    for limit, expected in [(math.inf, False), (0, True)]:
+    for limit, expected in [(math.inf, 1), (0, 2)]:  # one is saved at the start
         monkeypatch.setattr("full.jobs.drive.LONGEST_UNSAVED", limit)
         shares = counting(tmp_path / str(limit))
         (tmp_path / str(limit)).mkdir()
         next(shares)
-        assert (tmp_path / str(limit) / "checkpoint").exists() == expected
+        assert len([*(tmp_path / str(limit)).glob("checkpoint/state-*")]) == expected
         shares.close()
 
 

@@ -127,7 +127,7 @@ def test_stable_baselines_evaluations(tmp_path):
 
 
 def test_two_columns_for_one_role_are_refused_with_the_way_out(tmp_path):
-    write(tmp_path, {"m/dog-run.csv": "seed,step,reward,score | 1,9,10,20"})
+    write(tmp_path, {"m/dog-run.csv": "seed,step,returns,score | 1,9,10,20"})
     with pytest.raises(InputError, match="could each give the return"):
         load(tmp_path)
     assert judged(tmp_path, "return=score")[0] == {"m": 20}
@@ -142,3 +142,34 @@ def test_eight_methods_share_one_panel_and_no_interval_leaves_the_possible_score
     for name in ("aggregates", "curves", "tasks"):
         table = pd.read_csv(tmp_path / f"out/{name}.csv")
         assert set(table["low"]) == {0} and set(table["high"]) == {1000}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task,seed,step,return,score,env,timesteps | t,1,90,30,7,x,1 | t,2,90,60,7,x,1",
+        "env_name,seed,metric,env_step,value,score | t,1,avg_return,90,45,7",
+        "method,algorithm,step,reward,seed | runs,sac,90,45,1",
+        ",step,return | 0,10,1 | 1,90,45",
+    ],
+)
+def test_a_known_layout_goes_before_other_usual_names(tmp_path, text):
+    rows = load(write(tmp_path / "runs", {"t.csv": text})).eval
+    assert rows[rows["env_step"] == 90].groupby("method")["return"].mean().to_dict() == {"runs": 45}
+
+
+def test_a_second_column_of_steps_gets_a_note(tmp_path):
+    write(tmp_path, {"t.csv": "seed,step,frame,score | 1,45,90,30"})
+    assert "--columns step=step" in " ".join(load(tmp_path).notes)
+    assert not load(tmp_path, columns=["step=frame"]).notes
+
+
+def test_a_setting_whose_runs_start_at_different_steps_is_not_pooled(tmp_path):
+    rows = "1,10,1,0.1 | 1,20,2,0.1 | 1,30,3,0.1 | 1,20,20,0.2 | 1,30,30,0.2"
+    means, _ = judged(write(tmp_path, {"t.csv": f"seed,step,return,lr | {rows}"}))
+    assert sorted(means.values()) == [3, 30]
+
+
+def test_one_run_in_a_file_of_another_ending(tmp_path):
+    write(tmp_path, {"run.tsv": "step\treturn | 10\t5"})
+    assert load(tmp_path / "run.tsv").eval["return"].tolist() == [5]

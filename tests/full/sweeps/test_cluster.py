@@ -1,6 +1,7 @@
 """The logic of a Slurm sweep, with shell scripts in place of Slurm's commands."""
 
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 # Not inside a test: importing submitit resets logging, on which dm_control's logger closes any
 # stream but the current stderr. Under capsys, that stream would be pytest's own.
@@ -70,6 +72,7 @@ def node(monkeypatch):
         ids = {"SLURM_ARRAY_JOB_ID": array, "SLURM_ARRAY_TASK_ID": task} if task else {}
         own = {"SUBMITIT_EXECUTOR": "slurm", "SUBMITIT_FOLDER": "", "SLURM_JOB_ID": array}
         with monkeypatch.context() as patch:
+            patch.setattr(runner, "choose_device", lambda _: torch.device("cpu"))  # for its GPU
             for name, value in (own | ids).items():
                 patch.setenv(name, value)
             process_job(OUT.resolve() / "slurm")
@@ -296,3 +299,11 @@ def test_a_local_sweep_takes_over_and_shows_each_jobs_state(command, monkeypatch
     # 32 steps and 24 updates of 64 and 56, where an update counts as 10 steps.
     assert rows(command("--status --steps 64"))[0][:2] == ["unfinished", "43%"]
     assert rows(command("--status --eval-every 4"))[0][0] == "refused"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a machine without a GPU")
+def test_a_job_that_holds_a_gpu_does_not_train_on_the_cpu(command):
+    command("--executor slurm")
+    submitted = pickle.loads(next(OUT.glob("slurm/*_0_submitted.pkl")).read_bytes())
+    with pytest.raises(InputError, match="--device cuda"):
+        submitted.result()

@@ -112,7 +112,7 @@ def test_a_schedule_in_updates_ignores_priming():
 
 def test_a_schedule_finer_than_a_decision_fires_once_for_each():
     found = fired(4, warmup_steps=1, replay_ratio=8, reset_every_updates=2)
-    assert found == [(3, 8), (4, 16)]
+    assert found == [(3, 8)] * 4 + [(4, 16)] * 4
 
 
 def test_a_reset_after_priming_fires_once():

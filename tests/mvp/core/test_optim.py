@@ -13,7 +13,7 @@ from tests.mvp.core.parts import close, make_agent, practise, randn, same, snaps
 PYTORCH = {
     "adam": torch.optim.Adam,
     "sgd": partial(torch.optim.SGD, momentum=0.9),
-    "rmsprop": partial(torch.optim.RMSprop, alpha=0.999),
+    "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.999)),
 }
 
 
@@ -49,7 +49,7 @@ def test_each_run_follows_torch_optim_at_its_own_pace(rule, decay, make):
     [
         ("adam", 0.2, 0.004, -0.1),  # m̂ = 2 and v̂ = 4
         ("sgd", 2.0, 0.0, -0.2),
-        ("rmsprop", 0.0, 0.004, -0.1 * 2 / 0.004**0.5),
+        ("rmsprop", 2.0, 0.004, -0.1),
         ("tabular", 0.0, 0.0, -0.1),
     ],
 )
