@@ -38,6 +38,7 @@ COMMANDS = {
     "quadruped-run/sac": f"{_HIGH} --seeds 3 --precision bf16 {_OFTEN} --no-ofn --label sac",
     "cartpole-swingup/td3": "full.train --algorithm td3 --preset quick --seeds 3 --label td3",
     "td3": "full.sweep td3 --size reduced --workers 1",
+    "switch": "full.sweep switch --size reduced --workers 1",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.
 CONTINUES = {f"priming-recovery/{part}": f"priming/{part}" for part in ("sac-0", "sac-1-2")}

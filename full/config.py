@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from full import loading
-from full.envs.tasks import canonical
+from full.envs.tasks import MOTORS, canonical
 from mvp.core.options import Options
 from mvp.lab.commands.naming import departures, text
 from mvp.settings import InputError, flag, require, setting
@@ -29,6 +29,14 @@ class Config(Options):
     action_repeat: int = setting(2, "Simulator steps per agent decision.", least=1, most=1000)
     episode_steps: int = setting(
         0, "Simulator steps per episode; 0 is the task's limit.", least=0, most=1_000_000
+    )
+    switch_at: int = setting(
+        0, "The simulator step at which the task changes; 0 is never.", least=0
+    )
+    switch_to: str = setting(
+        "reversed-motors",
+        f"A task with the same spaces, or {' or '.join(MOTORS)}.",
+        needs="switch_at",
     )
     normalise_observations: bool = setting(
         False, "Standardise observations by the mean and variance of all that the run has seen."
@@ -65,6 +73,7 @@ class Config(Options):
         object.__setattr__(self, "algorithm", self.ALGORITHM)
         super().__post_init__()
         object.__setattr__(self, "task", canonical(self.task))
+        object.__setattr__(self, "switch_to", canonical(self.switch_to, "--switch-to", MOTORS))
         require(
             self.warmup_steps or not self.prime_updates,
             "--prime-updates needs data to prime on: --warmup-steps must be at least 1",
@@ -73,6 +82,13 @@ class Config(Options):
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process cannot import the subclass, so it reads the algorithm's file itself."""
         return partial(Config, **{name: getattr(self, name) for name in names_in(self)}), ()
+
+    def world(self, switched: bool) -> tuple[str, float]:
+        """The task, and the factor on its actions, before the switch or after it."""
+        if not switched:
+            return self.task, 1.0
+        named = self.switch_to in MOTORS
+        return (self.task, MOTORS[self.switch_to]) if named else (self.switch_to, 1.0)
 
     @property
     def later_updates(self) -> int:

@@ -30,12 +30,12 @@ from full.reports.tables import read_table
 from full.training import accelerate, loop
 from full.training.state import State, make_state
 from mvp.lab.commands.console import say, warn
-from mvp.lab.commands.naming import describe
+from mvp.lab.commands.naming import describe, own_code, own_files
 from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import environment, using_threads
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import claim, read_json, refuse_changes, write_json
-from mvp.lab.storage.fingerprint import code_hash, own_code, own_code_hash
+from mvp.lab.storage.fingerprint import code_hash, own_code_hash
 from mvp.settings import InputError, require
 
 COMMAND = "full.train"
@@ -118,7 +118,9 @@ class Job:
     def draw(self) -> None:
         if (self.folder / "train.csv").exists():
             title = f"{self.config.task}: {self.label}"
-            figure = training_figure(self.table("eval"), self.table("train"), title)
+            figure = training_figure(
+                self.table("eval"), self.table("train"), title, self.config.switch_at
+            )
             plots.save(figure, self.folder / "training.png")
 
     def has_started(self) -> bool:
@@ -186,6 +188,7 @@ class Job:
             **self._identity(),
             "settings": describe(self.config),
             "code": [*(seen for seen in old["code"] if seen != code), code],
+            "plugins": own_files(self.config),
             "own_code": own_code_hash(self.config),
             "environments": [*(seen for seen in old["environments"] if seen != machine), machine],
             "completed_steps": old["completed_steps"],

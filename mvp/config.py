@@ -73,7 +73,7 @@ class Config(Options):
 
     @property
     def intervenes(self) -> bool:
-        return bool(self.reset_every) or self.has_schedule
+        return bool(self.reset_every) or super().intervenes
 
     def optimiser_for(self, priming: bool) -> str:
         return "tabular" if self.tabular else super().optimiser_for(priming)

@@ -36,18 +36,20 @@ def setting(
     metavar: str | None = None,
     needs: Needs | str | None = None,
     last: bool = False,
+    parse: Callable[[Any], Any] | None = None,
 ) -> T:
     """Declare a field. With `plugin`, a function of the user's is valid besides `choices`.
 
     It may do nothing without what it `needs`: a condition, or the name of a setting that must not
-    be 0. In a label, settings that are `last` follow an algorithm's own.
+    be 0. In a label, settings that are `last` follow an algorithm's own. `parse` checks a value
+    of another kind, and gives it in its usual form.
     """
     if isinstance(needs, str):
         needs = Needs(flag(needs), attrgetter(needs))
     bounds = {"least": least, "above": above, "most": most, "below": below}
     rules = {"help": help, "choices": tuple(choices), "plugin": plugin, "needs": needs}
     shown = {"alias": alias, "metavar": metavar, "last": last}
-    return field(default=default, metadata=bounds | rules | shown)
+    return field(default=default, metadata=bounds | rules | shown | {"parse": parse})
 
 
 def redefault(base: Any, name: str, default: T) -> T:
@@ -95,6 +97,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
 
 
 def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
+    if rules["parse"]:
+        return rules["parse"](value)
     if rules["plugin"] and callable(value):
         return value
     if rules["plugin"] and isinstance(value, str) and ".py" in value:
@@ -122,3 +126,14 @@ def _number(name: str, value: Any, kind: type, rules: Any) -> Any:
         require(holds, f"{name} must be {words} {bound:,}, not {value}")
     require(kind(value) == value, f"{name} must be a whole number, not {value}")
     return kind(value)
+
+
+def count(name: str, value: Any) -> int:
+    """A whole number from 1 up, given as a number or as text such as 1e5."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    fine = number.is_integer() and 1 <= number <= LARGEST
+    require(fine, f"{name} takes whole numbers from 1 to {LARGEST:,}, not {value!r}")
+    return int(number)

@@ -27,24 +27,32 @@ class EvalEpisode(NamedTuple):
     act: Act
     rng: Rng
     explore: bool = False
+    switched: bool = False
 
 
-def make_simulator(config: Config) -> Simulator:
-    return Simulator(config.task, config.action_repeat, config.episode_steps)
+def make_simulator(config: Config, switched: bool = False) -> Simulator:
+    task, motors = config.world(switched)
+    return Simulator(task, config.action_repeat, config.episode_steps, motors)
 
 
 class Shard:
-    """One process's part: the lifetimes of some runs, and a simulator for measuring any run."""
+    """One process's part: the lifetimes of some runs, and simulators for measuring any run."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.tester = config, make_simulator(config)
+        self.config, self.testers = config, {False: make_simulator(config)}
         self.lifetimes: dict[int, Lifetime] = {}
 
     def begin(self, run: int, seed: int) -> None:
         self.lifetimes[run] = Lifetime(make_simulator(self.config), seed)
 
+    def switch(self, run: int) -> None:
+        self.lifetimes[run].switch(make_simulator(self.config, switched=True))
+
     def close(self, _: int = 0) -> None:
-        for simulator in (self.tester, *(life.simulator for life in self.lifetimes.values())):
+        for simulator in (
+            *self.testers.values(),
+            *(life.simulator for life in self.lifetimes.values()),
+        ):
             simulator.env.close()
 
     def look(self, run: int) -> tuple[np.ndarray, bool, int, int]:
@@ -61,9 +69,12 @@ class Shard:
         self.lifetimes[run].load_state_dict(state)
 
     def play(self, _: int, episode: EvalEpisode) -> Episode:
+        act, rng, explore, switched = episode
+        if switched not in self.testers:
+            self.testers[switched] = make_simulator(self.config, switched)
         # As in a worker. More threads would round differently, and one observation needs no more.
         with using_threads(1):
-            return play(self.tester, *episode)
+            return play(self.testers[switched], act, rng, explore)
 
     def score(self, number: int, episode: EvalEpisode) -> tuple[float, int]:
         played = self.play(number, episode)
@@ -75,10 +86,12 @@ class Pool:
         self.local = None if workers else Shard(config)
         self._workers = [Worker(_serve) for _ in range(workers)]
         try:
+            specs = [gym.registry.get(task) for task in (config.task, config.switch_to)]
             for worker in self._workers:
-                worker.send((config, gym.registry.get(config.task)))
+                worker.send((config, specs))
             self._call("begin", list(enumerate(seeds)))
             self._look(len(seeds))
+            self.switched = np.zeros(len(seeds), bool)
         except BaseException:
             self.close()
             raise
@@ -90,6 +103,11 @@ class Pool:
         )
         return list(outcomes)
 
+    def switch(self, runs: np.ndarray) -> None:
+        self._call("switch", [(run,) for run in runs.tolist()])
+        self.switched[runs] = True
+        self._look(len(self.obs))
+
     def play(self, episodes: Sequence[EvalEpisode]) -> list[Episode]:
         return self._call("play", list(enumerate(episodes)))
 
@@ -98,9 +116,11 @@ class Pool:
         return self._call("score", list(enumerate(episodes)))
 
     def state_dict(self) -> list[dict[str, Any]]:
-        return self._call("save", [(run,) for run in range(len(self.obs))])
+        states = self._call("save", [(run,) for run in range(len(self.obs))])
+        return [one | {"switched": bool(self.switched[run])} for run, one in enumerate(states)]
 
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
+        self.switch(np.flatnonzero([state.get("switched", False) for state in states]))
         self._call("load", list(enumerate(states)))
         self._look(len(states))
 
@@ -140,9 +160,9 @@ class Pool:
 
 def _serve(pipe: Any) -> None:
     torch.set_flush_denormal(True)  # as in the process that learns, or the physics would differ
-    (config, spec), shard = pipe.recv(), None
-    if spec:  # it may have been registered by a script or a notebook, in that process alone
-        gym.registry[config.task] = spec
+    (config, specs), shard = pipe.recv(), None
+    # A task may have been registered by a script or a notebook, in that process alone.
+    gym.registry.update({spec.id: spec for spec in specs if spec})
     while True:
         method, calls = pipe.recv()
         answer: Any

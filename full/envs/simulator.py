@@ -27,7 +27,10 @@ class Outcome(NamedTuple):
 
 
 class Simulator:
-    def __init__(self, task: str, action_repeat: int, episode_steps: int = 0) -> None:
+    def __init__(
+        self, task: str, action_repeat: int, episode_steps: int = 0, motors: float = 1.0
+    ) -> None:
+        self._motors = motors
         self.env, self.action_repeat = make_env(task, episode_steps), action_repeat
         space: Any = self.env.action_space
         # An action without real bounds (lqr's are ±1e10) is left between ±1.
@@ -50,12 +53,19 @@ class Simulator:
                 self.faults, reason = self.faults + 1, fault
         raise InputError(f"the task failed to start an episode {RESET_TRIES} times: {reason}")
 
+    def to_own_units(self, action: np.ndarray) -> np.ndarray:
+        """From the agent's ±1 to the environment's bounds and shape. A batch may come first."""
+        share = (action.reshape(action.shape[:-1] + self._low.shape) + 1) / 2
+        scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
+        return scaled if self._space.dtype.kind == "f" else scaled.round()
+
+    def from_own_units(self, action: np.ndarray) -> np.ndarray:
+        share = (action - self._low) / np.maximum(self._high - self._low, 1e-30)
+        return (2 * share - 1).reshape(*share.shape[: share.ndim - self._low.ndim], -1)
+
     def step(self, action: np.ndarray) -> Outcome:
         """Repeat the action, stopping at the episode's end. `action` must be finite."""
-        share = (action.reshape(self._low.shape) + 1) / 2
-        scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
-        if self._space.dtype.kind != "f":
-            scaled = scaled.round()
+        scaled = self.to_own_units(self._motors * action)
         scaled = scaled.astype(self._space.dtype) if self._foreign else scaled
         total, steps, terminal, truncated = 0.0, 0, False, False
         try:
@@ -93,6 +103,12 @@ class Lifetime:
         if outcome.ended:
             self._begin(self.episode + 1)
         return outcome
+
+    def switch(self, simulator: Simulator) -> None:
+        """End the episode, as a time limit would, and go on in another world."""
+        self.simulator.env.close()
+        self.simulator, simulator.faults = simulator, self.simulator.faults
+        self._begin(self.episode + (not self.starting))
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -47,15 +47,18 @@ DMC15 = (
     *("hopper-stand", "humanoid-run", "humanoid-stand", "humanoid-walk", "pendulum-swingup"),
     *("quadruped-run", "quadruped-walk", "reacher-hard", "swimmer-swimmer6", "walker-run"),
 )
+# Changes of dynamics that --switch-to takes, each a factor on every action.
+MOTORS = {"reversed-motors": -1.0, "weak-motors": 0.5}
 
 
-def canonical(name: str) -> str:
+def canonical(name: str, flag: str = "--task", others: Iterable[str] = ()) -> str:
     """A suite task as domain-task, whatever its case and separators; or a Gymnasium id as it is."""
-    for task in TASKS:
+    known = [*others, *TASKS]
+    for task in known:
         if _letters(task) == _letters(name):
             return task
     is_gymnasium = name in gym.registry or ":" in name or re.search(r"-v\d+$", name)
-    require(is_gymnasium, f"--task {name!r} is unknown; {suggest(name.lower(), TASKS)}")
+    require(is_gymnasium, f"{flag} {name!r} is unknown; {suggest(name.lower(), known)}")
     return name
 
 

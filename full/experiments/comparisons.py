@@ -41,6 +41,38 @@ def ladder(results: Results) -> Figures:
     return {"curves": _side_by_side(view, ("return", "q_error", "effective_lr"))}
 
 
+def switch_table(results: Results) -> Figures:
+    """As on the lake, a run's score is its mean return over its whole life."""
+    view = View.of(results)
+    ratios = view.by("replay_ratio")
+    figure, axes = plots.panels(len(ratios), title=_caption(view, ["return"]))
+    for panel, (ratio, own) in zip(axes, ratios.items(), strict=True):
+        for task in own.by("task"):
+            panels.curves(panel, own, task, "return")
+        panel.set_title(f"replay ratio {text(ratio)}")
+    return {"returns": panels.finish_figure(figure, axes), "table": _lifetime_table(view)}
+
+
+def _lifetime_table(view: View) -> Figure:
+    runs = view.rows("eval").groupby(["arm", "seed"], as_index=False)["return"].mean()
+    runs["ratio"] = runs["arm"].map(lambda arm: view.config(arm).replay_ratio)
+    runs["method"] = runs["arm"].map(view.label)
+    cells = runs.groupby(["method", "ratio"], sort=False)["return"].agg(["mean", "sem"])
+    mean, error = (cells[name].unstack(sort=False) for name in cells)
+    title = f"Mean return over the whole run ± its standard error\n{view.title()}"
+    figure, (panel,) = plots.panels(1, title=title)
+    panel.imshow(mean, aspect="auto", cmap="Blues", alpha=0.5)
+    for (row, column), value in np.ndenumerate(mean.to_numpy()):
+        spread = error.to_numpy()[row, column]
+        words = f"{value:.3g}" + f" ± {spread:.2g}" * bool(np.isfinite(spread))
+        panel.text(column, row, words, ha="center", va="center")
+    panel.set_xticks(range(mean.shape[1]), map(text, mean.columns))
+    panel.set_yticks(range(len(mean)), map(plots.literal, mean.index))
+    panel.set_xlabel(RATIO)
+    panel.grid(False)
+    return figure
+
+
 def by_activation(results: Results, columns: Sequence[str] = ("return", "q_mean")) -> Figures:
     views = View.of(results).by("activation")
     return {f"curves-{name}": _side_by_side(view, columns) for name, view in views.items()}

@@ -10,7 +10,16 @@ from dataclasses import replace
 from typing import Any
 
 from full.config import Config
-from full.experiments.protocols import BENCHMARK, DOGS, LADDER, PRIMACY, PRIMING, Protocol, by_size
+from full.experiments.protocols import (
+    BENCHMARK,
+    DOGS,
+    LADDER,
+    PRIMACY,
+    PRIMING,
+    SWITCH,
+    Protocol,
+    by_size,
+)
 from mvp.lab.commands.experiment import Arm, Experiment
 
 Changes = Mapping[str, Any]
@@ -190,6 +199,15 @@ def ladder(size: str) -> list[Arm]:
     return cross(LADDER[size], methods)
 
 
+def switch(size: str) -> list[Arm]:
+    """The lake's table. No reset falls on the switch, since an agent is not told of it."""
+    methods: dict[str, Changes] = {"SAC": {}}
+    for every in by_size((40_000, 150_000), (14_000, 42_000), (20,))[size]:
+        methods[f"SAC + resets every {every:,} steps"] = {"reset_every_steps": every}
+    ratios = by_size((1, 4, 16), (1, 8), (1, 2))[size]
+    return cross(SWITCH[size], methods, *({"replay_ratio": ratio} for ratio in ratios))
+
+
 def priming_optimisers(size: str) -> list[Arm]:
     methods = {
         "SAC primed by Adam": {},
@@ -294,6 +312,12 @@ EXPERIMENTS = {
         ladder,
         by_size(3, 1, 2),
         DRAW + "ladder",
+    ),
+    "switch": Experiment(
+        "Ours: the lake's table of ratios and resets, on a body whose motors reverse",
+        switch,
+        by_size(5, 5, 2),
+        DRAW + "switch_table",
     ),
     "td3": Experiment(
         "Paper, section 2, with no figure: priming and OFN in TD3",

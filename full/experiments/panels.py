@@ -32,8 +32,10 @@ COLOURS = {"SAC": 0, "OFN": 1, "SAC + resets": 2, "OFN + resets": 3}
 PUBLISHED = 6  # black
 DIVERGING = 1000  # a Q that is far above what rewards of at most 1 a step can give
 END_OF_PRIMING, NOT_FINITE = "end of priming", "last finite value of a run"
+SWITCH = "the task switches"
 MARKS: dict[Any, dict[str, Any]] = {
     END_OF_PRIMING: {"linestyle": ":", "linewidth": 1.3},
+    SWITCH: plots.SWITCH,
     NOT_FINITE: {"linestyle": "none", "marker": "x"},
 }
 _mean_curve = partial(plots.mean_curve, standard_error=True)  # as the paper draws returns
@@ -171,6 +173,16 @@ def _mark_priming(panel: Axes, view: View, x: str) -> None:
         panel.axvline(end, color=colour, gid=END_OF_PRIMING, **MARKS[END_OF_PRIMING])
 
 
+def _mark_switch(panel: Axes, view: View, x: str) -> None:
+    moments = set()
+    for arm in view.arms:
+        rows = view.rows("train", arm)
+        if 0 < (at := view.config(arm).switch_at) < rows["env_step"].max():
+            moments.add(float(np.interp(at, rows["env_step"], rows[x])))
+    for moment in moments:
+        panel.axvline(moment, color="0.3", gid=SWITCH, **MARKS[SWITCH])
+
+
 def _published(panel: Axes, view: View, task: str) -> None:
     """The task's published curve, if there is one, as far as the runs go."""
     rows = view.results.tables["published"]
@@ -186,6 +198,7 @@ def _finish(panel: Axes, view: View, column: str) -> None:
     elif column in ("q_mean", "q_error") and view.rows("train")[column].abs().max() > DIVERGING:
         plots.log_scale(panel, linear_below=1)
     _mark_priming(panel, view, x)
+    _mark_switch(panel, view, x)
     panel.set(xlabel=UPDATES if x == "updates" else STEPS, ylabel=AXES[column])
     # To the end of the runs, even if every line stops before it.
     end = max(view.rows("eval")[x].max(), 1)

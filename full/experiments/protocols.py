@@ -86,3 +86,12 @@ LADDER = by_size(
     Protocol(replace(_DOG, steps=100_000, eval_episodes=3), DOG[:1], {}),
     Protocol(_tiny(_DOG), ("cartpole-balance",), {}),
 )
+
+# The lake's question on a body: its motors reverse, so that all that it has learned is wrong.
+_POLE = replace(PRESETS["quick"], ofn=False, switch_at=32_000, steps=84_000, eval_every=4000)
+_SMALL_POLE = replace(_POLE, hidden=(64, 64), batch_size=64, eval_episodes=1, log_every=8000)
+SWITCH = by_size(
+    Protocol(replace(_SAC, steps=500_000, switch_at=100_000), ("walker-walk",), {}),
+    Protocol(_SMALL_POLE, ("cartpole-swingup",), {}),
+    Protocol(replace(_tiny(_SAC), switch_at=16), ("cartpole-swingup",), {}),
+)

@@ -15,6 +15,10 @@ from mvp.settings import idle_warnings
 def warnings_for(config: Config) -> list[str]:
     """Settings that are valid, but probably not what was meant."""
     found = never_firing(make_schedules(config), _last_counts(config)) + firing_in_bursts(config)
+    if config.switch_at >= config.steps:
+        found.append(f"--switch-at {config.switch_at:,} never comes: the run ends first")
+    if config.switch_at and config.switch_to == config.task:
+        found.append("--switch-to changes nothing: it is the same as --task")
     if config.steps < config.warmup_steps + (not config.prime_updates):
         found.append(f"nothing is learned: --warmup-steps {config.warmup_steps:,} fills the run")
     return found
@@ -51,4 +55,4 @@ def _last_counts(config: Config) -> dict[str, int]:
     steps = (config.steps - 1) // config.action_repeat * config.action_repeat
     updates = replace(config, steps=steps).later_updates if steps else 0
     primed = config.prime_updates > 0 and steps >= config.warmup_steps
-    return {"earlier_steps": steps, "later_updates": updates, "primed": primed}
+    return {"earlier_steps": steps, "later_updates": updates, "primed": primed, "episodes": steps}

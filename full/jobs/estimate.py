@@ -76,6 +76,7 @@ def _costing_the_same(config: Config) -> Config:
     names = (
         *("ofn", "activation", "weight_decay", "replay_ratio"),
         *("prime_updates", "warmup_steps", "reset_every_steps", "reset_every_updates"),
+        *("reset_at", "switch_at"),
     )
     idle: dict[str, Any] = {
         s.name: s.default for s in fields(config) if s.name in names or s.metadata["needs"]

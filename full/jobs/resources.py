@@ -173,7 +173,17 @@ def _simulator_bytes(config: Config) -> float:
     return 120e6 if config.task.startswith("dog") else 30e6
 
 
+def require_same_spaces(config: Config) -> None:
+    before, after = (task_sizes(config.world(bool(at))[0]) for at in (0, config.switch_at))
+    require(
+        before == after,
+        f"--switch-to {config.switch_to} has {after[0]} observations and {after[1]} actions, and "
+        f"{config.task} has {before[0]} and {before[1]}. One agent needs the same in both",
+    )
+
+
 def require_fit(config: Config, runs: int, device: torch.device) -> None:
+    require_same_spaces(config)
     if device.type == "cuda":  # free what an earlier job of this process held
         torch.compiler.reset()
         gc.collect()

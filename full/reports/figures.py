@@ -1,5 +1,6 @@
 """The figure of one training folder."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -8,7 +9,9 @@ from mvp.lab.reports import plots
 STEPS, UPDATES = "simulator steps", "updates (priming included)"
 
 
-def training_figure(evaluations: pd.DataFrame, rows: pd.DataFrame, title: str) -> Figure:
+def training_figure(
+    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, switch_at: int = 0
+) -> Figure:
     """Return against data. What happens inside is shown against updates, so priming has room."""
     inside = {
         "q_mean": "mean Q on the buffer",
@@ -31,6 +34,10 @@ def training_figure(evaluations: pd.DataFrame, rows: pd.DataFrame, title: str) -
             plots.log_scale(panel)
         elif rows[column].abs().max() > 1000:
             plots.log_scale(panel, linear_below=1)
+    switch_updates = np.interp(switch_at, rows["env_step"], rows["updates"])
+    if 0 < switch_at < rows["env_step"].max():
+        for panel, at in zip(axes, [switch_at, *[switch_updates] * len(inside)], strict=True):
+            panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)
     for panel in axes:
         panel.locator_params(axis="x", nbins=5)
     plots.legend(figure, axes)

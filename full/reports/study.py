@@ -60,6 +60,11 @@ def study(
         runs=runs,
         score=f"return at {at:,} simulator steps",
         scored_at=at,
+        switches={
+            one["switch_at"]
+            for one in runs["settings"]
+            if 0 < one.get("switch_at", 0) < measured["step"].max()
+        },
         curves=curves[[*RUN, "step", "return"]],
         curve_axes=(STEPS, "evaluation return"),
         values=values,

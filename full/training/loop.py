@@ -25,6 +25,7 @@ def train(state: State, fast: Learn | None = None) -> Iterator[None]:
     while state.has_time_left().any() or state.pending_updates().any():
         ready = np.flatnonzero(state.has_time_left() & (state.pending_updates() == 0))
         if len(ready):
+            state.switch_when_due(ready)
             state.store(*act(state, ready))
             state.timetable.intervene(state, ready)
         for group in state.update_groups(GROUP, GROUP, state.agent.period):

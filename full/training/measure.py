@@ -36,7 +36,11 @@ def evaluations(state: State, runs: list[int]) -> list[Columns]:
     clock, seeds, count = state.clock, state.seeds, state.config.eval_episodes
     policies = {run: state.policy(run) for run in runs}
     episodes = [
-        EvalEpisode(policies[run], stream(seeds[run], "evaluation", clock.steps[run], number))
+        EvalEpisode(
+            policies[run],
+            stream(seeds[run], "evaluation", clock.steps[run], number),
+            switched=bool(state.pool.switched[run]),
+        )
         for run in runs
         for number in range(count)
     ]
@@ -59,7 +63,10 @@ def evaluations(state: State, runs: list[int]) -> list[Columns]:
 def diagnostics(state: State, runs: list[int]) -> list[Columns]:
     clock, seeds = state.clock, state.seeds
     rngs = {run: stream(seeds[run], "probe", clock.steps[run], clock.updates[run]) for run in runs}
-    probes = [EvalEpisode(state.policy(run), rngs[run], explore=True) for run in runs]
+    probes = [
+        EvalEpisode(state.policy(run), rngs[run], True, bool(state.pool.switched[run]))
+        for run in runs
+    ]
     return [
         diagnose(state, run, partial(values, state, run, episode), partial(run_loss, state, run))
         | {"episode": int(clock.episodes[run]), "physics_errors": int(state.pool.faults[run])}

@@ -49,6 +49,14 @@ class State(TrainingState):
     def has_time_left(self) -> np.ndarray:
         return self.clock.steps < self.config.steps
 
+    def switch_when_due(self, runs: np.ndarray) -> None:
+        """Call it before a decision, so that an evaluation at the switch is of the old task."""
+        if at := self.config.switch_at:
+            due = runs[(self.clock.steps[runs] >= at) & ~self.pool.switched[runs]]
+            if len(due):
+                self.clock.episodes[due] += ~self.pool.starting[due]
+                self.pool.switch(due)
+
     def step(self, runs: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Move these runs and keep their clocks. Gives those with a transition, and those."""
         clock, obs, starts = self.clock, self.pool.obs[runs], self.pool.starting[runs]
@@ -100,7 +108,8 @@ class State(TrainingState):
 
     def progress(self) -> float:
         clock = self.clock
-        return min(float((clock.steps + UPDATE_COST * clock.updates).min()) / self.config.work, 1.0)
+        done = clock.steps + UPDATE_COST * (clock.updates - clock.extra_updates)
+        return min(float(done.min()) / self.config.work, 1.0)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -167,5 +176,7 @@ def buffer_size(config: Config) -> int:
     if config.task in TASKS and not config.task.startswith("lqr"):
         # Only an episode's last decision can be short, and these end by their time limit alone.
         episodes = config.steps // (config.episode_steps or EPISODE_STEPS)
-        most = min(most, config.steps // config.action_repeat + episodes + 2)
+        most = min(
+            most, config.steps // config.action_repeat + episodes + 2 + bool(config.switch_at)
+        )
     return min(config.capacity, most)

@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from full.control import ControlTask
 from full.envs.episodes import play
 from full.envs.foreign import LONGEST_EPISODE, make_foreign
-from full.envs.simulator import Simulator
+from full.envs.pool import make_simulator
 from full.envs.tasks import EPISODE_STEPS
 from full.video.policy import Trained
 from mvp.core.seeding import stream
@@ -47,7 +47,7 @@ def film(shot: Shot) -> Generator[Any, None, None]:
     """The most frames that there can be, then each frame, then the `Ending`."""
     with closing(Worker(_serve)) as worker:
         # A script or a notebook may have registered the task, in this process alone.
-        worker.send((shot, gym.registry.get(shot.trained.config.task)))
+        worker.send((shot, gym.registry.get(shot.trained.task)))
         message = None
         while not isinstance(message, Ending):
             try:
@@ -94,7 +94,7 @@ def _serve(pipe: Any) -> None:
 
 def _episode(shot: Shot, send: Callable[[Any], None]) -> Ending:
     trained, config = shot.trained, shot.trained.config
-    simulator = Simulator(config.task, config.action_repeat, config.episode_steps)
+    simulator = make_simulator(config, trained.switched)
     policy = trained.policy(len(simulator.obs), simulator.action_size)
     stage = _suite if isinstance(simulator.env.unwrapped, ControlTask) else _gymnasium
     env, draw, step_seconds = stage(simulator.env, shot)
@@ -128,17 +128,17 @@ def _suite(env: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
 
 
 def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
-    config, size = shot.trained.config, (shot.video.width, shot.video.height)
-    require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{config.task} cannot draw")
+    task, size = shot.trained.task, (shot.video.width, shot.video.height)
+    require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{task} cannot draw")
     require(shot.camera is None, "--camera is for DeepMind Control tasks")
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
-    env = make_foreign(config.task, config.episode_steps, render_mode="rgb_array")
+    env = make_foreign(task, shot.trained.config.episode_steps, render_mode="rgb_array")
 
     def draw() -> np.ndarray:
         try:
             picture = Image.fromarray(np.asarray(env.render(), np.uint8))
         except Exception as error:  # each renderer lacks its library in a way of its own
-            raise InputError(f"{config.task} failed to draw: {error}") from error
+            raise InputError(f"{task} failed to draw: {error}") from error
         return np.asarray(ImageOps.pad(picture.convert("RGB"), size))
 
     return env, draw, getattr(env.unwrapped, "dt", 1 / env.metadata.get("render_fps", 30))

@@ -25,6 +25,11 @@ class Trained(NamedTuple):
     steps: int  # of training, at the checkpoint
     saved: dict[str, Any]  # this run's weights and buffers for each network, and its memories
     origin: str  # the same at every checkpoint of this run and seed
+    switched: bool = False
+
+    @property
+    def task(self) -> str:
+        return self.config.world(self.switched)[0]
 
     def policy(self, obs_size: int, action_size: int) -> Policy:
         setup = make_setup(replace(self.config, capacity=1), [self.seed], obs_size, action_size)
@@ -63,6 +68,7 @@ def load_trained(folder: Path, seed: int | None = None, algorithm: str | None = 
             agent["counters"]["steps"][run],
             {name: _of_run(part, run) for name, part in agent["learners"].items()},
             digest({**settings, "steps": None}, seed),
+            state["run"]["lifetimes"][run].get("switched", False),
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder}: config.json does not describe the checkpoint") from error

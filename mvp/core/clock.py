@@ -27,7 +27,7 @@ class Clock:
 
     COUNTERS = (
         *("steps", "earlier_steps", "episodes", "decisions"),
-        *("updates", "warm", "resets", "diverged"),
+        *("updates", "warm", "resets", "diverged", "extra_updates"),
     )
 
     def __init__(self, runs: int, options: Options) -> None:
@@ -36,6 +36,7 @@ class Clock:
         self.episodes = np.zeros(runs, np.int64)  # completed ones
         self.decisions = np.zeros(runs, np.int64)  # since warm-up
         self.updates = np.zeros(runs, np.int64)  # priming included
+        self.extra_updates = np.zeros(runs, np.int64)  # made at another ratio, before a fork
         self.resets = np.zeros(runs, np.int64)  # interventions made
         self.warm = np.zeros(runs, bool)  # whether warm-up is over
         self.diverged = np.zeros(runs, bool)  # whether a network has given NaN or infinity
@@ -59,7 +60,7 @@ class Clock:
 
     def pending_updates(self) -> np.ndarray:
         later = self.decisions * self.ratio.numerator // self.ratio.denominator
-        return self.warm * self.prime_updates + later - self.updates
+        return self.warm * self.prime_updates + later + self.extra_updates - self.updates
 
     def at_priming_mark(self) -> np.ndarray:
         """Whether each run is at the end of priming, or at a point within it to be measured."""

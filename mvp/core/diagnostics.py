@@ -143,6 +143,7 @@ def diagnose(state: TrainingState, index: int, values: Diagnostic, loss: Loss) -
     with torch_seeded(rng, state.device):
         for diagnostic in diagnostics:
             _add_columns(row, diagnostic(run, batch))
+    run.require_savable_state()
     clock.diverged[index] |= not math.isfinite(row["q_mean"])
     return row | {"resets": int(clock.resets[index]), "diverged": int(clock.diverged[index])}
 

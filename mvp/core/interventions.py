@@ -78,9 +78,11 @@ def clear_replay(run: Run) -> None:
     run.replay.clear()
 
 
-def make_intervention(options: Options) -> Intervention:
-    if not isinstance(options.intervention, str):
-        return options.intervention
+def make_intervention(options: Options, choice: str | Intervention | None = None) -> Intervention:
+    """`choice`, or else the options' own, with the options' details."""
+    choice = options.intervention if choice is None else choice
+    if not isinstance(choice, str):
+        return choice
     scope, layers = options.reset_scope, options.reset_layers
     named: dict[str, Intervention] = {
         "reset": partial(reset, scope=scope, layers=layers),
@@ -89,7 +91,7 @@ def make_intervention(options: Options) -> Intervention:
         ),
         "redo": partial(redo, threshold=options.dormant_threshold, scope=scope),
     }
-    return named[options.intervention]
+    return named[choice]
 
 
 def _in_scope(run: Run, scope: str) -> dict[str, nn.Module]:

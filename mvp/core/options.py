@@ -1,25 +1,29 @@
 """The settings that mean the same in both tiers. The defaults are SAC's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from mvp.settings import Needs, check, require, setting
+from mvp.settings import Needs, check, count, require, setting
+from mvp.timed import INTERVENTIONS, Timed
 
 OPTIMISERS = ("adam", "sgd", "rmsprop")
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 SCHEDULE = Needs("a schedule, such as --reset-every-steps", lambda options: options.intervenes)
+SHRINKING = Needs(
+    "--intervention shrink-and-perturb, and a schedule",
+    lambda options: "shrink-and-perturb" in options.interventions,
+)
+LAST_LAYERS = Needs(
+    "--reset-scope last-layers, and a schedule",
+    lambda options: options.reset_scope == "last-layers" and options.interventions,
+)
 
 
-def _chosen(name: str, value: str) -> Needs:
-    """For a detail of one sampler or one intervention."""
-    return Needs(
-        f"--{name.replace('_', '-')} {value}" + ", and a schedule" * (name != "sampler"),
-        lambda options: (
-            getattr(options, name) == value and (name == "sampler" or options.intervenes)
-        ),
-    )
+def _sampler(name: str) -> Needs:
+    return Needs(f"--sampler {name}", lambda options: options.sampler == name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,21 +67,21 @@ class Options:
         1.0,
         "recency: weight grows as position to this power.",
         least=0,
-        needs=_chosen("sampler", "recency"),
+        needs=_sampler("recency"),
     )
     priority_exponent: float = setting(
         0.6,
         "prioritised: power of the TD error.",
         least=0,
         most=1,
-        needs=_chosen("sampler", "prioritised"),
+        needs=_sampler("prioritised"),
     )
     importance_exponent: float = setting(
         0.4,
         "prioritised: 1 undoes the sampling bias in full.",
         least=0,
         most=1,
-        needs=_chosen("sampler", "prioritised"),
+        needs=_sampler("prioritised"),
     )
 
     # Warm-up and priming
@@ -96,13 +100,19 @@ class Options:
     intervention: str | Function = setting(
         "reset",
         "What the reset schedule does; your own is fn(run).",
-        choices=("reset", "shrink-and-perturb", "redo"),
+        choices=INTERVENTIONS,
         plugin=True,
         needs=SCHEDULE,
     )
     reset_every_steps: int = setting(0, "Intervene every N simulator steps; 0 is never.", least=0)
     reset_every_updates: int = setting(
         0, "Intervene every N updates, priming aside; 0 is never.", least=0
+    )
+    reset_at: Sequence[int] = setting(
+        (),
+        "Intervene once at each of these simulator steps.",
+        parse=partial(count, "--reset-at"),
+        metavar="STEP [...]",
     )
     reset_after_priming: bool = setting(False, "Intervene once, after priming.")
     reset_scope: str = setting(
@@ -111,21 +121,28 @@ class Options:
         choices=("all", "actor", "critic", "last-layers", "optimiser"),
         needs=Needs(
             "a schedule, and one of our interventions",
-            lambda options: options.intervenes and isinstance(options.intervention, str),
+            lambda options: any(isinstance(one, str) for one in options.interventions),
         ),
     )
     reset_layers: int = setting(
         1,
         "last-layers: how many, counting the head.",
         least=1,
-        needs=_chosen("reset_scope", "last-layers"),
+        needs=LAST_LAYERS,
     )
     shrink: float = setting(
         0.8,
         "shrink-and-perturb: the share kept.",
         least=0,
         most=1,
-        needs=_chosen("intervention", "shrink-and-perturb"),
+        needs=SHRINKING,
+    )
+    schedules: tuple[Any, ...] = setting(
+        (),
+        "More interventions, each with its own schedule, as in redo@every-steps=1000.",
+        plugin=True,
+        parse=Timed.parse,
+        metavar="WHAT@WHEN [...]",
     )
     dormant_threshold: float = setting(
         0.025, "A unit is dormant at this share of its layer's mean activity.", least=0, below=1
@@ -146,17 +163,19 @@ class Options:
 
     def __post_init__(self) -> None:
         check(self)
+        object.__setattr__(self, "reset_at", tuple(sorted(set(self.reset_at))))
+        chosen = [self.intervention, *self.interventions]
         require(len(self.hidden) <= 32, "--hidden takes at most 32 layers")
         require(
             self.encoder is None or not (self.layernorm or self.dropout),
             "--layernorm and --dropout change the built-in encoder; with --encoder, add them there",
         )
         require(
-            self.intervention != "redo" or self.reset_scope in ("all", "actor", "critic"),
+            "redo" not in chosen or self.reset_scope in ("all", "actor", "critic"),
             "--intervention redo takes --reset-scope all, actor or critic",
         )
         require(
-            self.intervention != "shrink-and-perturb" or self.reset_scope != "optimiser",
+            "shrink-and-perturb" not in chosen or self.reset_scope != "optimiser",
             "--intervention shrink-and-perturb changes weights, so --reset-scope optimiser is void",
         )
         known = (*self.EQUATIONS, "adam")
@@ -181,12 +200,22 @@ class Options:
 
     @property
     def has_schedule(self) -> bool:
-        return bool(self.reset_every_steps or self.reset_every_updates or self.reset_after_priming)
+        return bool(self.schedules) or self._has_reset_schedule
 
     @property
     def intervenes(self) -> bool:
-        """On a schedule of these options, or on one of the tier's own."""
-        return self.has_schedule
+        """Whether `intervention` has a schedule: one of these options, or one of the tier's own."""
+        return self._has_reset_schedule
+
+    @property
+    def interventions(self) -> list[Any]:
+        """Each that has a schedule."""
+        return [self.intervention] * self.intervenes + [one.intervention for one in self.schedules]
+
+    @property
+    def _has_reset_schedule(self) -> bool:
+        every = self.reset_every_steps or self.reset_every_updates
+        return bool(every or self.reset_at or self.reset_after_priming)
 
     def optimiser_for(self, priming: bool) -> str:
         own = priming and self.prime_optimiser != "same"

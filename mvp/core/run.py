@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from mvp.core.optim import OptimiserState
 from mvp.core.replay import Batch, RunReplay
 from mvp.core.seeding import Rng
+from mvp.settings import require
 
 
 @dataclass(frozen=True)
@@ -24,5 +26,41 @@ class Run:
     fresh: Callable[[str], nn.Module]  # a newly initialised network or scalar of that name
     inputs: Callable[[str, Batch], Tensor]  # what the network of that name takes for a batch
     device: torch.device | str = "cpu"  # where its tensors are
-    state: dict[str, Tensor] = field(default_factory=dict)  # what it remembers beside weights
+    state: dict[str, Any] = field(default_factory=dict)  # memories, ours and the user's
     initial_state: dict[str, Tensor] = field(default_factory=dict)  # what a full reset restores
+    seed: int = 0
+    count: Callable[[str], int] = lambda _: 0  # reads one of the clock's counters
+
+    @property
+    def steps(self) -> int:
+        return self.count("steps")
+
+    @property
+    def updates(self) -> int:
+        """Priming included."""
+        return self.count("updates")
+
+    @property
+    def episodes(self) -> int:
+        return self.count("episodes")
+
+    @property
+    def interventions(self) -> int:
+        """Those that were made before this one."""
+        return self.count("resets")
+
+    def require_savable_state(self) -> None:
+        """Said at once, and not at the next checkpoint, which may be hours away."""
+        require(
+            _is_savable(self.state),
+            "run.state may hold only tensors, Python's numbers and strings, and lists and dicts of "
+            "those, so that a checkpoint can hold it",
+        )
+
+
+def _is_savable(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_savable, [*value, *value.values()]))
+    if type(value) in (list, tuple):
+        return all(map(_is_savable, value))
+    return isinstance(value, Tensor) or type(value) in (int, float, bool, str, type(None))

@@ -10,7 +10,7 @@ from mvp.core.interventions import Intervention, make_intervention
 from mvp.core.options import Options
 from mvp.core.seeding import torch_seeded
 from mvp.core.state import TrainingState
-from mvp.settings import flag
+from mvp.timed import COUNTERS, Timed
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,21 @@ class Schedule:
 
 
 def make_schedules(options: Options) -> list[Schedule]:
-    # These counters show a moment only at the decision after it. So a moment's evaluation comes
-    # before its reset, and a run that lasts a whole number of intervals does not end on one.
-    counters = {
-        "reset_every_steps": "earlier_steps",
-        "reset_every_updates": "later_updates",
-        "reset_after_priming": "primed",
-    }
-    intervention = make_intervention(options)
-    return [
-        Schedule(
-            flag(name) + f" {every:,}" * (every is not True), intervention, counter, int(every)
-        )
-        for name, counter in counters.items()
-        if (every := getattr(options, name))
+    def schedule(words: str, one: Timed) -> Schedule:
+        intervention = make_intervention(options, one.intervention)
+        return Schedule(words, intervention, COUNTERS[one.kind], one.number, once=one.kind == "at")
+
+    asked = [
+        ("--reset-every-steps {:,}", "every-steps", options.reset_every_steps),
+        ("--reset-every-updates {:,}", "every-updates", options.reset_every_updates),
+        ("--reset-after-priming", "after-priming", int(options.reset_after_priming)),
+        *(("--reset-at {:,}", "at", step) for step in options.reset_at),
     ]
+    return [
+        schedule(words.format(number), Timed(options.intervention, kind, number))
+        for words, kind, number in asked
+        if number
+    ] + [schedule(f"--schedules ...@{one.when}", one) for one in options.schedules]
 
 
 def never_firing(schedules: Sequence[Schedule], last: Mapping[str, int]) -> list[str]:
@@ -73,25 +73,26 @@ class Timetable:
     """Each run's schedules, and the moment at which each is next due."""
 
     def __init__(self, schedules: Sequence[Sequence[Schedule]]) -> None:
-        self._entries = [(run, one) for run, own in enumerate(schedules) for one in own]
-        self._runs = np.array([run for run, _ in self._entries], np.int64)
-        self._counters = sorted({one.counter for _, one in self._entries})
-        self._rows = np.array([self._counters.index(one.counter) for _, one in self._entries])
-        self.due = np.array([one.next_after(0) for _, one in self._entries], np.float64)
+        self.entries = [(run, one) for run, own in enumerate(schedules) for one in own]
+        self._runs = np.array([run for run, _ in self.entries], np.int64)
+        self._counters = sorted({one.counter for _, one in self.entries})
+        self._rows = np.array([self._counters.index(one.counter) for _, one in self.entries])
+        self.due = np.array([one.next_after(0) for _, one in self.entries], np.float64)
 
     def intervene(self, state: TrainingState, runs: np.ndarray) -> None:
         """Call it after each decision of these runs."""
-        if not self._entries:
+        if not self.entries:
             return
         counters = np.stack([getattr(state.clock, name) for name in self._counters])
         now = counters[self._rows, self._runs]
         state.clock.earlier_steps[runs] = state.clock.steps[runs]
         for entry in np.flatnonzero(now >= self.due):
-            run, schedule = self._entries[entry]
+            run, schedule = self.entries[entry]
             # Several can fall due in one decision. To skip any would weaken them at a high ratio.
             while run in runs and now[entry] >= self.due[entry]:
                 view = state.runs[run]
                 with torch.no_grad(), torch_seeded(view.rng, state.device):
                     schedule.intervention(view)
+                view.require_savable_state()
                 state.clock.resets[run] += 1
                 self.due[entry] = schedule.next_after(int(self.due[entry]))

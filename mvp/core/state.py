@@ -92,10 +92,11 @@ class TrainingState:
     def state_dict(self) -> dict[str, Any]:
         """Tensors and built-in types only. The buffer's contents are saved apart, in pieces."""
         return {
-            "learners": map_tensors(self.tensors(), lambda x: x.detach().cpu().clone()),
+            "learners": map_tensors(self.tensors(), _saved),
             "streams": [{k: rng.bit_generator.state for k, rng in s.items()} for s in self.streams],
             "counters": {name: values.tolist() for name, values in self._counters().items()},
             "sampling": self.sampling.state_dict(),
+            "own": [map_tensors(self._own_state(run), _saved) for run in self.runs],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -105,8 +106,14 @@ class TrainingState:
             for purpose, value in saved.items():
                 streams[purpose].bit_generator.state = value
         for name, values in self._counters().items():
-            values[:] = state["counters"][name]
+            values[:] = ({"extra_updates": 0} | state["counters"])[name]
         self.sampling.load_state_dict(state["sampling"])
+        for run, own in zip(self.runs, state.get("own", ()), strict=False):
+            run.state.update(map_tensors(own, lambda x: x.to(self.device)))
+
+    def _own_state(self, run: Run) -> dict[str, Any]:
+        """What the user's interventions and diagnostics have put in `run.state`."""
+        return {name: value for name, value in run.state.items() if name not in self.memories}
 
     def _hand_over(self, runs: list[int]) -> None:
         """One optimiser's moments mean nothing to the next."""
@@ -133,13 +140,23 @@ class TrainingState:
             device=device,
             state={name: memory.value[run] for name, memory in memories.items()},
             initial_state={k: v.initial for k, v in memories.items() if not v.survives_reset},
+            seed=self.seeds[run],
+            count=lambda name: int(getattr(self.clock, name)[run]),
         )
 
 
 def map_tensors(tree: Any, function: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(tree, Tensor):
         return function(tree)
-    return {key: map_tensors(branch, function) for key, branch in tree.items()}
+    if isinstance(tree, dict):
+        return {key: map_tensors(branch, function) for key, branch in tree.items()}
+    if isinstance(tree, list | tuple):
+        return type(tree)(map_tensors(branch, function) for branch in tree)
+    return tree
+
+
+def _saved(tensor: Tensor) -> Tensor:
+    return tensor.detach().cpu().clone()
 
 
 @torch.no_grad()

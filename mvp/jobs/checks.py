@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mvp.config import Config
+from mvp.core.interventions import clear_replay
 from mvp.core.schedule import firing_in_bursts, never_firing
 from mvp.jobs.plan import disk_bytes, memory_bytes
 from mvp.lab.commands.console import warn
@@ -35,7 +36,9 @@ def warnings_for(config: Config) -> list[str]:
         "later_updates": updates - 1,
         "primed": config.prime_updates > 0 and updates > 0,
     }
-    found = never_firing([one for one in lake_schedules(config) if not one.once], last)
+    found = never_firing(
+        [one for one in lake_schedules(config) if one.intervention is not clear_replay], last
+    )
     found += firing_in_bursts(config)
     if config.episodes < config.learn_after:
         found.append(f"nothing is learned: the first update follows crossing {config.learn_after}")

@@ -84,9 +84,9 @@ def _flag(
         kind, default = list[kind], list(values)
     if default is None:
         kind = kind | None
-    elif rules["metavar"]:
+    elif rules["metavar"] and values is None:
         default = str(default)
-    names = [*rules["choices"], *["FILE.py:NAME"] * rules["plugin"]]
+    names = [*rules["choices"], *["FILE.py:NAME"] * (rules["plugin"] and not rules["metavar"])]
     metavar = (
         "{" + ",".join(names) + "}" + " [...]" * (values is not None) if names else rules["metavar"]
     )

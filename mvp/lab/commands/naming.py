@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from mvp.plugins import Plugin
+from mvp.timed import Timed
 
 
 def plain(value: Any) -> Any:
@@ -16,6 +17,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, Plugin):
         return str(value)
+    if isinstance(value, Timed):
+        return f"{plain(value.intervention)}@{value.when}"
     if isinstance(value, partial):
         given = [*map(repr, value.args), *(f"{k}={v!r}" for k, v in value.keywords.items())]
         return f"{plain(value.func)}({', '.join(given)})"
@@ -46,3 +49,17 @@ def departures(config: Any, base: Any, ignore: Collection[str] = ()) -> list[str
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def own_code(config: Any) -> list[Any]:
+    """The user's functions among the settings."""
+    values = [getattr(config, spec.name) for spec in fields(config)]
+    items = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+    items = [item.intervention if isinstance(item, Timed) else item for item in items]
+    return [item for item in items if callable(item)]
+
+
+def own_files(*configs: Any) -> dict[str, str]:
+    """Where the user's files are, by name. Settings hold only the name, so that files can move."""
+    found = [item for config in configs for item in own_code(config) if isinstance(item, Plugin)]
+    return {plugin.path.name: str(plugin.path) for plugin in found}

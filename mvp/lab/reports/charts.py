@@ -20,6 +20,7 @@ MARKS: dict[str, dict[str, Any]] = {
     "bound on Q": {"linestyle": (0, (1, 1)), "linewidth": 2.2},
     "last value before NaN": {"linestyle": "none", "marker": "x"},
     "step of the scores": {"linewidth": 0.8},
+    "the task switches": plots.SWITCH,
 }
 
 
@@ -37,9 +38,12 @@ def curves(study: Study, means: pd.DataFrame) -> Figure:
         panel.set_ylim(low - 0.05 * span, low + 1.05 * span)
         if study.scored_at is not None:
             panel.axvline(study.scored_at, color="0.4", **MARKS["step of the scores"])
+        for step in study.switches:
+            panel.axvline(step, color="0.4", **MARKS["the task switches"])
         part = f" ({axes.index(panel) + 1} of {len(axes)})" * (len(tasks) < len(axes))
         _finish(panel, task + part, *study.curve_axes)
     marks = ["step of the scores"] * (study.scored_at is not None)
+    marks += ["the task switches"] * bool(study.switches)
     return _with_legends(figure, study, means, marks, own=len(tasks) == 1 < len(groups))
 
 

@@ -17,6 +17,7 @@ from mvp.lab.storage.files import atomic
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.")
+SWITCH: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}  # where the task changes
 
 
 def style(index: int) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Study:
     incidental: Collection[str]  # settings that do not make a method
     notes: list[str]
     scored_at: int | None = None
+    switches: Collection[int] = ()  # the steps at which some run's task changes
     intervals: str = "wide"  # or percentile
     possible: stats.Limits = stats.UNLIMITED
 

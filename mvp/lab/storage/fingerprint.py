@@ -9,7 +9,6 @@ import sysconfig
 import time
 import uuid
 from collections.abc import Iterable
-from dataclasses import fields
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -19,7 +18,7 @@ import cloudpickle
 from torch import Tensor, nn
 
 from mvp.lab.commands.console import warn_once
-from mvp.lab.commands.naming import digest
+from mvp.lab.commands.naming import digest, own_code
 from mvp.plugins import Plugin
 
 _IMPORTED = time.time()
@@ -36,15 +35,6 @@ def code_hash(modules: Iterable[str], config: Any) -> str:
 
 def own_code_hash(config: Any) -> str:
     return digest(_outline(own_code(config), {}))
-
-
-def own_code(config: Any) -> list[Any]:
-    """The user's functions among the settings."""
-    own = []
-    for spec in fields(config):
-        value = getattr(config, spec.name)
-        own += [item for item in (value if isinstance(value, tuple) else [value]) if callable(item)]
-    return own
 
 
 def _files(name: str) -> list[Path]:
