@@ -43,17 +43,20 @@ def main(argv: cli.Argv) -> None:
     from full import stored
     from full.reports.study import study
     from mvp.figures import study as lake
-    from mvp.lab.reading.choosing import where
+    from mvp.lab.reading.choosing import arranged, where
     from mvp.lab.reports import page
     from mvp.stored import is_lake
 
     results = where(stored.load(*command.paths, columns=command.columns), command.where)
+    results = arranged(results, command)
     if is_lake(results):
         unused = command.at is None and not command.tasks
         require(unused, "--at and --tasks are for control tasks, and these are lake results")
-        page.write(lake.study(results, command.intervals), command.out)
+        page.write(lake.study(results, command.intervals), command.out, command.width)
     else:
-        page.write(study(results, command.at, command.tasks, command.intervals), command.out)
+        page.write(
+            study(results, command.at, command.tasks, command.intervals), command.out, command.width
+        )
 
 
 if __name__ == "__main__":

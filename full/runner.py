@@ -1,204 +1,31 @@
-"""A run in a folder: started, resumed, extended, or found complete."""
+"""Training on control tasks from Python: one stack of seeds, or a sweep of several methods."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import torch
-
 from full.config import Config, method_label
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.checks import require_terrain, warn_of_memory, warn_of_slips
-from full.jobs.drive import drive
-from full.jobs.monitor import Monitor
-from full.jobs.resources import (
-    choose_device,
-    choose_precision,
-    choose_threads,
-    device_name,
-    matmul_precision,
-    require_fit,
-    simulator_workers,
-)
-from full.jobs.running import CHECKPOINT_EVERY, require_tensorboard
-from full.loading import agent_class
-from full.reports.figures import training_figure
-from full.reports.tables import read_table
-from full.training import accelerate, loop
-from full.training.state import State, make_state
-from mvp.lab.commands.console import say, warn
-from mvp.lab.commands.naming import describe, own_code, own_files
+from full.experiments import own
+from full.experiments.conduct import conduct
+from full.jobs.checks import warn_of_slips
+from full.jobs.job import Job as Job
+from full.jobs.resources import choose_threads
+from full.jobs.running import CHECKPOINT_EVERY, Running
+from full.jobs.trained import read_record
+from full.sweeps.flags import Command, Request
+from full.sweeps.sbatch import Slurm, refuse_flags
+from mvp.lab.commands import cli
+from mvp.lab.commands.experiment import Results
+from mvp.lab.commands.paper import Paper
 from mvp.lab.execution.launch import launch
-from mvp.lab.execution.machine import environment, using_threads
-from mvp.lab.reports import plots
-from mvp.lab.storage.files import claim, read_json, refuse_changes, write_json
-from mvp.lab.storage.fingerprint import code_hash, own_code_hash
-from mvp.settings import InputError, require
-
-COMMAND = "full.train"
-RESULTS = ("eval.csv", "train.csv", "training.png")
-LEARNING_CODE = ("mvp.core", "full.agent", "full.control", "full.envs", "full.training")
-
-
-def learning_code(config: Config) -> str:
-    """A hash of the code that this run uses. Other algorithms do not count."""
-    agent_class(config.algorithm)  # a user's file is read again, if it has changed
-    ours = [f"full.algorithms.{config.algorithm}"] * isinstance(config.algorithm, str)
-    return code_hash([*LEARNING_CODE, *ours], config)
-
-
-@dataclass(frozen=True)
-class Job:
-    """A stack of seeds and the folder that holds it. Calling it gives what `launch` runs."""
-
-    config: Config
-    seeds: tuple[int, ...]
-    folder: Path
-    label: str
-    device: str = "auto"
-    checkpoint_every: int = CHECKPOINT_EVERY
-    accelerate: bool = True
-    simulator_workers: int | None = None
-    tensorboard: bool = False
-    threads: int = 0  # 0 leaves them as they are
-
-    def __call__(self) -> Generator[float, None, None]:
-        config, device = self.config, choose_device(self.device)
-        if self.tensorboard:
-            require_tensorboard()
-        if not self.has_started():  # so that a refusal leaves no run behind
-            require_terrain(config.task)
-            warn_of_memory(config.task)
-        with (
-            claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]) as stored,
-            using_threads(self.threads),
-            closing(Monitor(self.folder, config, self.tensorboard)) as monitor,
-        ):
-            code = learning_code(config)
-            if stored and self.is_complete(stored, code) and not self.can_restore_results():
-                other = " Another version of the package trained it." * (code != stored["code"][-1])
-                say(f"{self.folder} is complete.{other}")
-                for name in ("eval", "train") if self.tensorboard else ():
-                    if (self.folder / f"{name}.csv").exists():
-                        monitor.copy_to_board(name, self.table(name))
-                return
-            require_fit(config, len(self.seeds), device)
-            config = replace(config, precision=self._precision(device))
-            record = self._record(stored, code, environment(device_name(device), config.precision))
-            with closing(self._state(config, device)) as state, matmul_precision(config, device):
-                if not stored:
-                    write_json(self.folder / "config.json", record)
-
-                def resumed() -> Iterator[None]:
-                    # Only now is it known that the checkpoint loads, and that the run goes on.
-                    write_json(self.folder / "config.json", record)
-                    return loop.train(state, accelerate.choose(state) if self.accelerate else None)
-
-                yield from drive(self.folder, state, resumed, self.checkpoint_every, monitor)
-            self.draw()
-            write_json(self.folder / "config.json", record | {"completed_steps": config.steps})
-
-    def table(self, name: str) -> pd.DataFrame:
-        """The rows of eval.csv or train.csv so far."""
-        path = self.folder / f"{name}.csv"
-        advice = "Delete it, and the same command writes it again from the checkpoint"
-        try:
-            rows = read_table(path, self.seeds, limited=False)
-        except InputError as error:
-            raise InputError(f"{path} has been changed ({error}). {advice}") from error
-        if name == "eval":
-            ends = rows.groupby("seed")["env_step"].max().reindex(self.seeds, fill_value=0)
-            completed = read_json(self.folder / "config.json")["completed_steps"]
-            require(ends.min() >= completed, f"{path} has lost a seed's last row. {advice}")
-        return rows
-
-    def draw(self) -> None:
-        if (self.folder / "train.csv").exists():
-            title = f"{self.config.task}: {self.label}"
-            figure = training_figure(
-                self.table("eval"), self.table("train"), title, self.config.switch_at
-            )
-            plots.save(figure, self.folder / "training.png")
-
-    def has_started(self) -> bool:
-        """The folder alone does not say so: a sweep makes it first, for the job's log."""
-        return (self.folder / "config.json").exists()
-
-    def is_complete(self, stored: dict[str, Any], code: str) -> bool:
-        """Refuses a folder that holds another run, or one that cannot go on."""
-        wanted, folder = describe(self.config), self.folder
-        steps, completed = wanted.pop("steps"), stored["completed_steps"]
-        # A setting that is newer than the folder had its default there.
-        was = {"algorithm": Config.algorithm} | stored["settings"]
-        refuse_changes(folder, was, {"algorithm": wanted["algorithm"]})
-        refuse_changes(folder, describe(Config(algorithm=self.config.algorithm)) | was, wanted)
-        refuse_changes(folder, stored, self._identity())
-        require(
-            steps >= completed,
-            f"--steps {steps:,} is too few: {folder} has completed {completed:,}; change --out",
-        )
-        if steps == completed == stored["settings"]["steps"]:
-            # An upgrade of the package must not lock anyone out of finished results.
-            own = own_code_hash(self.config)
-            require(
-                stored.get("own_code", own) == own,
-                f"{folder} was completed by code of yours that has changed since; change --out",
-            )
-            if "own_code" not in stored and code != stored["code"][-1] and own_code(self.config):
-                warn(f"{folder} cannot show whether your code has changed; if it has, change --out")
-            return True
-        has_rows = any((folder / f"{name}.csv").exists() for name in ("eval", "train"))
-        require(
-            Checkpoints(folder / "checkpoint").exist() or not (completed or has_rows),
-            f"{folder} has no checkpoint left to continue from. Change --out; or to start again, "
-            "delete the folder",
-        )
-        if code != stored["code"][-1]:
-            warn(f"the learning code has changed since {folder} was saved; resuming all the same")
-        return False
-
-    def can_restore_results(self) -> bool:
-        """Whether a result file has been deleted, and the checkpoint is there to give it back."""
-        missing = not all((self.folder / name).exists() for name in RESULTS)
-        return missing and Checkpoints(self.folder / "checkpoint").exist()
-
-    def _precision(self, device: torch.device) -> str:
-        wanted, used = self.config.precision, choose_precision(self.config.precision, device)
-        if wanted not in ("auto", used):
-            warn(f"{device_name(device)} has no hardware for {wanted}, so this runs in {used}")
-        return used
-
-    def _state(self, config: Config, device: torch.device) -> State:
-        workers = self.simulator_workers
-        if workers is None:
-            workers = simulator_workers(config, len(self.seeds), device)
-        return make_state(config, self.seeds, device, workers)
-
-    def _identity(self) -> dict[str, Any]:
-        return {"label": self.label, "seeds": list(self.seeds)}
-
-    def _record(self, stored: dict[str, Any] | None, code: str, machine: Any) -> dict[str, Any]:
-        """config.json. A resumed run lists each version of the code and each machine it met."""
-        old = stored or {"code": [], "environments": [], "completed_steps": 0}
-        return {
-            "command": COMMAND,
-            **self._identity(),
-            "settings": describe(self.config),
-            "code": [*(seen for seen in old["code"] if seen != code), code],
-            "plugins": own_files(self.config),
-            "own_code": own_code_hash(self.config),
-            "environments": [*(seen for seen in old["environments"] if seen != machine), machine],
-            "completed_steps": old["completed_steps"],
-        }
+from mvp.lab.grid import suggest
+from mvp.settings import require
 
 
 def train(
     config: Config,
     out: str | Path,
-    seeds: Sequence[int] = (0,),
+    seeds: Sequence[int] | None = None,
     label: str | None = None,
     device: str = "auto",
     checkpoint_every: int = CHECKPOINT_EVERY,
@@ -206,8 +33,15 @@ def train(
     simulator_workers: int | None = None,
     tensorboard: bool = False,
     threads: int = 0,
+    fork: str | Path | None = None,
 ) -> Job:
-    """Train these seeds as one stack in the folder `out`, carrying on from whatever is there."""
+    """Train these seeds as one stack in the folder `out`, carrying on from whatever is there.
+
+    With `fork`, it starts from that run's checkpoint. By default the seeds are that run's, or 0.
+    """
+    parent = Path(fork) if fork else None
+    if seeds is None:
+        seeds = read_record(parent)["seeds"] if parent else (0,)
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
     require(all(s == int(s) >= 0 for s in seeds), "seeds must be whole numbers, from 0 up")
     require(checkpoint_every >= 1, f"--checkpoint-every must be at least 1, not {checkpoint_every}")
@@ -216,7 +50,31 @@ def train(
     warn_of_slips({label: config})
     threads = threads or choose_threads(config, len(seeds))
     running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard, threads)
-    job = Job(config, tuple(map(int, seeds)), Path(out), label, *running)
+    job = Job(config, tuple(map(int, seeds)), Path(out), label, *running, parent)
     for error in launch([job], config.task).values():
         raise error
     return job
+
+
+def sweep(
+    configs: own.Methods, out: str | Path, seeds: range = range(3), workers: int = 0, **flags: Any
+) -> Results | None:
+    """What full.sweep does. `configs` is a list, or a dictionary by label.
+
+    `flags` are that command's own, as in executor="slurm". The tables are "eval" and "train".
+    There is no result from a dry run or a status, or while jobs are still on Slurm.
+    """
+    groups = Command(), Running(), Slurm(), Paper()
+    known = [name for group in groups for name in vars(group)]
+    for name in flags:
+        require(name in known, f"sweep has no keyword {name!r}; {suggest(name, known)}")
+    in_order = len(seeds) and list(seeds) == list(range(seeds[0], seeds[0] + len(seeds)))
+    require(in_order, "seeds must follow each other, as in range(5)")
+    given = flags | {"out": Path(out), "seeds": len(seeds), "first_seed": seeds[0]}
+    given |= {"workers": workers, "fork": flags.get("fork") and Path(flags["fork"])}
+    command = cli.override(Command(), given)
+    if command.executor == "local" and not command.status:
+        refuse_flags(given)
+    running, slurm = cli.override(Running(), given), cli.override(Slurm(), given)
+    experiment = own.experiment(lambda _: configs, "your configs")
+    return conduct(Request(command, running, slurm, cli.override(Paper(), given)), experiment)

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from full.config import NOT_THE_METHOD, Config, names_in
 from full.reports import published
 from full.reports.columns import Chosen, parse_chosen
 from full.reports.tables import COLUMNS, read_table
 from mvp import stored as lake
-from mvp.lab.commands.naming import describe
+from mvp.lab.commands.naming import describe, usual_colour
 from mvp.lab.reading import sources
 from mvp.lab.reading.collection import Part, Stored, combine, listed
 from mvp.lab.reading.sheet import NotResults
 from mvp.lab.reading.sources import Source, entry
 from mvp.settings import require
+
+if TYPE_CHECKING:
+    from full.jobs.loaded import TrainedAgent
 
 SHELF = Path(__file__).parent / "recorded"
 DEFAULTS = describe(Config())  # a folder that names no algorithm has the default one
@@ -29,6 +32,19 @@ def load(*paths: str | Path, columns: Sequence[str] = ()) -> Stored:
     >>> load("runs/dog", "tdmpc2/results/tdmpc2").eval  # method, task, seed, env_step, return
     """
     return read(sources.find(paths, [SHELF, lake.SHELF]), parse_chosen(columns))
+
+
+def load_agent(
+    run: str | Path, seed: int | None = None, algorithm: Any = None, encoder: Any = None
+) -> "TrainedAgent":
+    """One seed's agent, by default the first, at the run's newest checkpoint.
+
+    A folder never chooses code to run. So if the run used an `algorithm` or an `encoder` of your
+    own, give it here.
+    """
+    from full.jobs.loaded import TrainedAgent  # reading results needs no simulator, and this does
+
+    return TrainedAgent(Path(run).expanduser(), seed, algorithm, encoder)
 
 
 def read(found: Sequence[Source], chosen: Chosen) -> Stored:
@@ -63,13 +79,19 @@ def _run_folder(source: Source) -> Part:
     files = {name: source.path / f"{name}.csv" for name in COLUMNS}
     tables = {name: read_table(file, seeds) for name, file in files.items() if file.is_file()}
     label, code = entry(source, "label", str), " ".join(source.record.get("code", ()))
-    return Part(source.name, label, settings["task"], seeds, settings, tables, code=code)
+    label = str(source.look.get("label", label))
+    colour = source.look.get("colour", usual_colour(label))
+    return Part(
+        source.name, label, settings["task"], seeds, settings, tables, code=code, colour=colour
+    )
 
 
 def _settings(source: Source) -> dict[str, Any]:
     # A setting that is newer than the folder had its default there.
     stored = entry(source, "settings", dict)
     settings = (DEFAULTS if "algorithm" not in stored else SHARED_DEFAULTS) | stored
+    if parent := source.record.get("parent"):  # so that it is not pooled with an unbroken run
+        settings |= {"forked_from": parent.get("label"), "forked_at": parent.get("steps")}
     damaged = f"{source.path / 'config.json'} is damaged"
     require(isinstance(settings["task"], str), f"{damaged}: it names no task")
     for name in ("steps", "eval_every", "action_repeat"):

@@ -17,8 +17,9 @@ from typing import Any
 
 from mvp.config import Config
 from mvp.experiments.named import PRIMING, VARIANTS
-from mvp.lab.commands import cli
+from mvp.lab.commands import cli, settings_file
 from mvp.lab.commands.experiment import Choice
+from mvp.lab.commands.paper import Paper
 from mvp.lab.grid import Seeds
 from mvp.settings import redefault, require, setting
 
@@ -33,10 +34,13 @@ class Command(Seeds):
     samples: int = setting(64, "Transitions of a random walk to prime on.", least=1, most=10**6)
     workers: int = redefault(Choice, "workers", 0)
     out: Path = setting(Path("runs", "prime"), "Where the files go.")
+    config: Path | None = redefault(Choice, "config", None)
+    width: float = redefault(Paper, "width", 0.0)
 
 
 @cli.command
 def main(argv: cli.Argv) -> None:
+    file = settings_file.read(cli.peek(argv, "config"), COMMAND)
     given = cli.parse(
         argv,
         COMMAND,
@@ -45,6 +49,7 @@ def main(argv: cli.Argv) -> None:
         PRIMING,
         hide=["warmup_steps", "learn_after"],
         common=COMMON,
+        file=file._replace(values=as_flags(file) | file.values),
     )
     command = cli.override(Command(), given)
     require(given.get("prime_updates", 1) >= 1, "--prime-updates must be at least 1")
@@ -53,7 +58,23 @@ def main(argv: cli.Argv) -> None:
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
     from mvp import work
 
-    work.prime(configs, command.numbers, command.out, command.workers)
+    work.prime(configs, command.numbers, command.out, command.workers, Paper(width=command.width))
+
+
+def as_flags(file: settings_file.Settings) -> dict[str, Any]:
+    """The flags that give the variants of a config.json."""
+    if not file.record:
+        return {}
+    stored = file.record.get("variants")
+    known = isinstance(stored, dict) and stored and set(stored) <= set(VARIANTS)
+    require(known, f"{file.path} has no variants that this release knows")
+    settings_file.announce_code(file)
+    configs = settings_file.with_paths(stored, file.path, file.record)
+    values = dict(next(iter(configs.values())))
+    values |= {key: config[key] for name, config in configs.items() for key in VARIANTS[name]}
+    values.pop("learn_after")
+    samples = values.pop("warmup_steps")
+    return values | {"variant": [*configs], "samples": samples}
 
 
 def variants(command: Command, given: dict[str, Any]) -> dict[str, Config]:

@@ -24,12 +24,11 @@ def main(argv: cli.Argv) -> None:
     # pandas and Matplotlib take seconds to load, so they wait until the flags are known to be good.
     from mvp import stored
     from mvp.figures.study import study
-    from mvp.lab.reading.choosing import where
+    from mvp.lab.reading.choosing import arranged, where
     from mvp.lab.reports import page
 
-    page.write(
-        study(where(stored.load(*command.paths), command.where), command.intervals), command.out
-    )
+    results = arranged(where(stored.load(*command.paths), command.where), command)
+    page.write(study(results, command.intervals), command.out, command.width)
 
 
 if __name__ == "__main__":

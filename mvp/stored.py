@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mvp.config import Config
-from mvp.lab.commands.naming import describe, text
+from mvp.lab.commands.naming import describe, word
 from mvp.lab.reading import sources
 from mvp.lab.reading.collection import Part, Stored, combine, differing, listed
 from mvp.lab.reading.sheet import DECIMAL, MEASURED, NAME, WHOLE, Sheet, refuse_repeats
@@ -81,7 +81,7 @@ def _from_store(source: Source) -> Iterable[Part]:
         seeds[path.parent].append(record["seed"])
     names, versions = differing(grid), Counter[str]()
     for settings, (folder, store) in zip(grid, stores.items(), strict=True):
-        label = " ".join(_word(name, settings.get(name)) for name in names) or "plain"
+        label = " ".join(word(name, settings.get(name)) for name in names) or "plain"
         versions[label] += 1
         label += f" [version {versions[label]} of the code]" * (versions[label] > 1)
         scores = [
@@ -129,11 +129,11 @@ def _grid_by_label(source: Source, labels: Iterable[str]) -> dict[str, dict[str,
     """
     grid = dict(enumerate(entry(source, "grid", list)))
     places: dict[int, str] = {}
-    words = {at: [_word(*item) for item in config.items()] for at, config in grid.items()}
+    words = {at: [word(*item) for item in config.items()] for at, config in grid.items()}
     holders = defaultdict(set)
     for at, own in words.items():
-        for word in own:
-            holders[word.partition(" ")[0]].add(at)
+        for one in own:
+            holders[one.partition(" ")[0]].add(at)
     for label in sorted(labels, key=lambda label: (label != "plain", len(label)), reverse=True):
         known = [holders[piece] for piece in label.split(" ") if piece in holders]
         likely = set.intersection(*known) if known else set(grid)
@@ -150,11 +150,5 @@ def _grid_by_label(source: Source, labels: Iterable[str]) -> dict[str, dict[str,
 
 def _fits(label: str, words: list[str]) -> bool:
     """Whether the label is some of these words."""
-    own = " ".join(word for word in words if f" {word} " in f" {label} ") or "plain"
+    own = " ".join(one for one in words if f" {one} " in f" {label} ") or "plain"
     return label == own
-
-
-def _word(setting: str, value: Any) -> str:
-    name = setting.replace("_", "-")
-    switch = name if value else f"no-{name}"
-    return switch if isinstance(value, bool) else f"{name}={text(value)}"

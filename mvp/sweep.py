@@ -19,8 +19,9 @@ from typing import Any
 
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS, TABLE
-from mvp.lab.commands import cli
+from mvp.lab.commands import cli, settings_file
 from mvp.lab.commands.experiment import Arm, Choice, find, list_experiments
+from mvp.lab.commands.paper import Paper
 from mvp.lab.grid import MOST_RUNS, grid
 from mvp.settings import redefault, require, setting
 
@@ -39,16 +40,26 @@ class Command(Choice):
 
 @cli.command
 def main(argv: cli.Argv) -> None:
+    file, groups = settings_file.read(cli.peek(argv, "config"), COMMAND), (Paper(), Config())
     given = cli.parse(
-        argv, COMMAND, __doc__, Command(), Config(), lists=TABLE, common=COMMON, positional="name"
+        argv,
+        COMMAND,
+        __doc__,
+        Command(),
+        *groups,
+        lists=TABLE,
+        common=COMMON,
+        positional="name",
+        file=file,
     )
     command = cli.override(Command(), given)
     if command.list:
         return list_experiments(EXPERIMENTS)
-    name = command.name or "table"
+    name = command.name or file.record.get("name", "table")
     experiment = find(name, EXPERIMENTS)
     seeds = cli.override(Command(seeds=experiment.seeds[command.size]), given).numbers
-    configs = overridden(experiment.arms(command.size), given, len(seeds))
+    arms = stored_arms(file) if file.record else experiment.arms(command.size)
+    configs, paper = overridden(arms, given, len(seeds)), cli.override(Paper(), given)
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
     from mvp import work
@@ -56,7 +67,14 @@ def main(argv: cli.Argv) -> None:
     if command.dry_run:
         return work.dry_run(configs, seeds, command.workers)
     out = command.out or Path("runs", "lake", name)
-    return work.sweep(experiment, configs, seeds, out, command.workers)
+    return work.sweep(name, experiment, configs, seeds, out, command.workers, paper)
+
+
+def stored_arms(file: settings_file.Settings) -> list[Arm]:
+    grid = file.record.get("grid")
+    require(isinstance(grid, list), f"{file.path} has no settings: its command did not finish")
+    settings_file.announce_code(file)
+    return [Arm("", cli.stored(Config(), one, file)) for one in grid or ()]
 
 
 def overridden(arms: list[Arm], given: dict[str, Any], seeds: int = 1) -> list[Config]:

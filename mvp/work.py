@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from mvp.figures import animation, curves
 from mvp.jobs import plan
 from mvp.jobs.checks import require_fit, warn_of_slips
 from mvp.lab.commands.console import duration, gigabytes, progress_bar, say, warn
-from mvp.lab.commands.experiment import Experiment, Results
-from mvp.lab.commands.naming import departures, describe
+from mvp.lab.commands.experiment import Experiment, Results, labelled
+from mvp.lab.commands.naming import departures, describe, own_files
+from mvp.lab.commands.paper import Paper
 from mvp.lab.execution.machine import PROCESS_BYTES, tuned, worker_count
 from mvp.lab.execution.timing import elapsed
 from mvp.lab.reports.outputs import publish
@@ -27,20 +29,36 @@ from mvp.training import loop
 
 
 def sweep(
-    experiment: Experiment, configs: list[Config], seeds: range, out: Path, workers: int
+    name: str,
+    experiment: Experiment,
+    configs: list[Config],
+    seeds: range,
+    out: Path,
+    workers: int,
+    paper: Paper,
 ) -> None:
     if configs:
         require_fit(configs, len(seeds))
+    names = paper.names([label for label, _ in labelled(configs, Config())])
     with claim(out, "mvp.sweep", ["scores.csv", "summary.csv", "train.csv"]) as before:
         write_json(out / "config.json", before or {"command": "mvp.sweep"})
-        results, csvs = Results([], {}), {}
+        results, csvs, scores = Results([], {}), {}, None
         if configs:
             results = runner.sweep(configs, out, seeds, workers)
             csvs = {table: tables.per_run(results, table) for table in ("scores", "train")}
             csvs["summary"] = tables.summary(results)
             say(tables.score_text(csvs["summary"]))
-        about = {"command": "mvp.sweep", "seeds": list(seeds), "grid": list(map(describe, configs))}
-        publish(out, before, about, csvs, experiment.draw(results))
+            scores = (
+                tables.for_paper(results, names),
+                "Share of crossings that succeed, with 95% intervals",
+            )
+        about: dict[str, Any] = {
+            "command": "mvp.sweep",
+            "seeds": list(seeds),
+            "grid": list(map(describe, configs)),
+        }
+        about |= {"name": name, "plugins": own_files(*configs)}
+        publish(out, before, about, csvs, experiment.draw(results), paper.width, scores)
 
 
 def dry_run(configs: list[Config], seeds: range, workers: int) -> None:
@@ -63,7 +81,7 @@ def dry_run(configs: list[Config], seeds: range, workers: int) -> None:
     )
 
 
-def prime(configs: dict[str, Config], seeds: range, out: Path, workers: int) -> None:
+def prime(configs: dict[str, Config], seeds: range, out: Path, workers: int, paper: Paper) -> None:
     require_fit(list(configs.values()), len(seeds))
     with claim(out, "mvp.prime", ["train.csv"]) as before:
         write_json(out / "config.json", before or {"command": "mvp.prime"})
@@ -73,8 +91,11 @@ def prime(configs: dict[str, Config], seeds: range, out: Path, workers: int) -> 
         updates = results.arms[0].config.prime_updates
         say(tables.final_values(rows, updates))
         settings = {name: describe(config) for name, config in configs.items()}
-        about = {"command": "mvp.prime", "seeds": list(seeds), "variants": settings}
-        publish(out, before, about, {"train": rows}, curves.priming_figures(rows, updates))
+        about: dict[str, Any] = {"command": "mvp.prime", "seeds": list(seeds), "variants": settings}
+        about["plugins"] = own_files(*configs.values())
+        publish(
+            out, before, about, {"train": rows}, curves.priming_figures(rows, updates), paper.width
+        )
 
 
 def sampling(replaying: Replaying, seeds: range, out: Path, may_use_fewer: bool) -> None:

@@ -2,86 +2,88 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from full.experiments.results import gather, limits, scores, summary
+from full.config import Config
+from full.experiments.results import for_paper, gather, limits, scores, summary
+from full.jobs import fork
 from full.jobs.checks import warn_of_slips
 from full.jobs.resources import choose_device, device_name
-from full.jobs.running import Running
 from full.reports.published import read_curves
 from full.sweeps import cluster, local, status
-from full.sweeps.flags import Command
+from full.sweeps.flags import Command, Request
 from full.sweeps.plan import Plan, make_plan, require_disk
-from full.sweeps.sbatch import Slurm
 from full.sweeps.slurm import require_slurm
 from mvp.lab.commands.console import say
-from mvp.lab.commands.experiment import Experiment
+from mvp.lab.commands.experiment import Arm, Experiment, Results
+from mvp.lab.commands.naming import own_files, plain
 from mvp.lab.execution.launch import Failures
 from mvp.lab.execution.machine import cores
-from mvp.lab.reports import plots
+from mvp.lab.reports import plots, typeset
 from mvp.lab.storage.files import claim, refuse_changes, write_csv, write_json
 
 COMMAND = "full.sweep"
 
 
-def conduct(
-    command: Command, experiment: Experiment, given: dict[str, Any], running: Running, slurm: Slurm
-) -> None:
-    """`given` holds the flags that override the experiment's settings."""
-    arms = experiment.arms(command.size)
-    plan = make_plan(arms, given, command.numbers, command.folder, **vars(running))
+def conduct(request: Request, experiment: Experiment) -> Results | None:
+    """There are results only once every job has finished."""
+    command, plan = request.command, make_plan(experiment, request)
+    request.paper.names(plan.labels)  # so that a slip is refused before any training
     if command.status:
         status.show(status.survey(plan.jobs, command.folder), command.folder)
-    elif command.executor == "slurm":
-        run_on_slurm(command, experiment, plan, running, slurm)
-    else:
-        run_here(command, experiment, plan, running)
+        return None
+    for job in plan.jobs:
+        if job.parent and not job.has_started():
+            fork.require_fit(job.config, job.seeds, job.parent, job.folder)
+    return (run_on_slurm if command.executor == "slurm" else run_here)(request, experiment, plan)
 
 
-def run_here(command: Command, experiment: Experiment, plan: Plan, running: Running) -> None:
-    out, device = command.folder, choose_device(running.device)
-    running.require_cores(cores())
+def run_here(request: Request, experiment: Experiment, plan: Plan) -> Results | None:
+    command, device = request.command, choose_device(request.running.device)
+    out = command.folder
+    request.running.require_cores(cores())
     introduce(command, experiment, plan, device_name(device))
     if command.dry_run:
         local.dry_run(plan, out, command.workers, device)
-        return
-    if device.type == "cpu" and command.size == "source":
+        return None
+    if device.type == "cpu" and command.size == "source" and not experiment.usual:
         say("This is a CPU. --dry-run says how long this takes, and --size reduced takes hours.")
     published = read_published(command, plan)
     local.require_plan_fits(plan, out, device)
     local.require_terrains(plan)
-    with own_folder(command):
-        failures = local.run(plan, out, str(command.name), command.workers, device)
-        conclude(command, experiment, plan, failures, published)
+    with own_folder(request, experiment, plan):
+        failures = local.run(plan, out, command.title, command.workers, device)
+        return conclude(request, experiment, plan, failures, published)
 
 
-def run_on_slurm(
-    command: Command, experiment: Experiment, plan: Plan, running: Running, slurm: Slurm
-) -> None:
-    out, options = command.folder, cluster.request(plan, slurm)
-    running.require_cores(int(options["cpus-per-task"]), "a job (--cpus)")
+def run_on_slurm(request: Request, experiment: Experiment, plan: Plan) -> Results | None:
+    command, options = request.command, cluster.request(plan, request.slurm)
+    out = command.folder
+    request.running.require_cores(int(options["cpus-per-task"]), "a job (--cpus)")
     introduce(command, experiment, plan, "Slurm")
     if command.dry_run:
         cluster.dry_run(plan, options)
-        return
+        return None
     published = read_published(command, plan)
     require_slurm(out)
     require_disk(plan, out)
-    with own_folder(command):
-        if cluster.advance(plan, out, options, command.workers, slurm.requeues):
-            conclude(command, experiment, plan, {}, published)
+    with own_folder(request, experiment, plan):
+        done = cluster.advance(plan, out, options, command.workers, request.slurm.requeues)
+        return conclude(request, experiment, plan, {}, published) if done else None
 
 
 def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) -> None:
     methods, seeds = {job.label: job.config for job in plan.jobs}, command.numbers
+    size = f", {command.size} size" * (not experiment.usual)
     say(
-        f"{command.name}, {command.size} size, on {where}: {len(methods)} method(s) "
+        f"{command.title}{size}, on {where}: {len(methods)} method(s) "
         f"× {len(plan.tasks)} task(s) × seeds {seeds[0]} to {seeds[-1]}, {len(plan.jobs)} job(s)"
     )
-    arms = experiment.arms(command.size)
-    own = len(arms) // len({config.task for _, config in arms})
+    own = len({replace(config, task=Config.task) for _, config in experiment.arms(command.size)})
     if len(methods) < own:
         say(f"The overrides make some of its {own} methods identical; those run once.")
     warn_of_slips(methods)
@@ -92,32 +94,75 @@ def read_published(command: Command, plan: Plan) -> dict[str, pd.DataFrame]:
 
 
 @contextmanager
-def own_folder(command: Command) -> Iterator[None]:
-    out, identity = command.folder, {"name": command.name, "size": command.size}
+def own_folder(request: Request, experiment: Experiment, plan: Plan) -> Iterator[None]:
+    command, out = request.command, request.command.folder
+    identity = {"name": command.title, "size": command.size}
     with claim(out, COMMAND, ["scores.csv"]) as stored:
         refuse_changes(out, stored or identity, identity)
-        write_json(out / "config.json", {"command": COMMAND, **identity})
+        # Jobs of an earlier grid are still in the folder, and a report would read them too. Short
+        # labels could then give two of them one name, so those jobs keep their full labels.
+        about = {"jobs": _looks(plan, experiment, out), **_as_flags(request, plan)}
+        write_json(out / "config.json", {"command": COMMAND, **identity, **about})
         yield
 
 
+def _looks(plan: Plan, experiment: Experiment, out: Path) -> dict[str, dict[str, Any]]:
+    """For each job, what a report needs in order to show it as this sweep does."""
+    labels, colours = {config: label for label, config in plan.arms}, plan.colours
+    return {
+        job.folder.relative_to(out).as_posix(): {"colour": colours[labels[job.config]]}
+        | ({"label": labels[job.config]} if experiment.usual else {})
+        for job in plan.jobs
+    }
+
+
+def _as_flags(request: Request, plan: Plan) -> dict[str, Any]:
+    """What --config needs in order to repeat this sweep."""
+    command, files = request.command, own_files(*(config for _, config in plan.arms))
+    own = (
+        {"name": command.name, "size": command.size} if command.name else {"preset": command.preset}
+    )
+    if command.name and ":" in command.name:
+        path = Path(command.name.rpartition(":")[0]).expanduser().resolve()
+        own["name"], files[path.name] = f"{path.name}:{command.title}", str(path)
+    own |= {"fork": str(command.fork.resolve())} if command.fork else {}
+    values = {name: plain(value) for name, value in {**request.overrides, **request.axes}.items()}
+    return {"seeds": [*command.numbers], "settings": own | values, "plugins": files}
+
+
 def conclude(
-    command: Command,
+    request: Request,
     experiment: Experiment,
     plan: Plan,
     failures: Failures,
     published: dict[str, pd.DataFrame],
-) -> None:
-    out = command.folder
+) -> Results:
+    out, paper = request.command.folder, request.paper
     finished = [job for index, job in enumerate(plan.jobs) if index not in failures]
+    names = paper.names(plan.labels)
+    first = [*names.values()][: len(set(paper.order))]
+    arms = [Arm(names[label], config) for label, config in plan.arms]
+    arms.sort(key=lambda arm: first.index(arm.label) if arm.label in first else len(first))
     if finished:
-        results = gather(plan.arms, finished, command.numbers)
-        runs = scores(results, finished)
+        results = gather(arms, finished, request.command.numbers)
+        # A named experiment has arms that share a label, which their folders' labels tell apart.
+        shown = {job.config: job.label for job in plan.jobs if not experiment.usual}
+        runs = scores(results, {config: label for label, config in arms} | shown)
         write_csv(out / "scores.csv", runs)
-        say(summary(runs, limits(plan.arms)))
+        say(summary(runs, limits(arms)))
     if failures:
         local.fail(plan, failures)
-    results.tables.update(published)
-    figures = {f"{name}.png": figure for name, figure in experiment.draw(results).items()}
-    for name, figure in figures.items():
-        plots.save(figure, out / name)
-    say(f"Files are in {out}: {', '.join(figures)}, scores.csv, and a folder for each job")
+    caption = "Final return, with 95% intervals"
+    typeset.write_tables(out, for_paper(results), caption)
+    colours = {names[label]: colour for label, colour in plan.colours.items()}
+    extra = published | {"colours": pd.DataFrame({"colour": colours})}
+    files = []
+    for name, figure in experiment.draw(Results(arms, results.tables | extra)).items():
+        plots.save(figure, out / f"{name}.png")
+        (out / f"{name}.pdf").unlink(missing_ok=True)  # it may show an earlier grid
+        if paper.width:
+            typeset.save_pdf(figure, out / f"{name}.pdf", paper.width)
+        files += [f"{name}.png", *[f"{name}.pdf"] * bool(paper.width)]
+    files += ["scores.csv", *typeset.TABLE_FILES]
+    say(f"Files are in {out}: {', '.join(files)}, and a folder for each job")
+    return results

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.commands.experiment import Results
-from mvp.lab.commands.naming import text
+from mvp.lab.commands.naming import colours, text, usual_colour
 from mvp.lab.reports import plots
 
 AXES = {
@@ -27,8 +26,6 @@ AXES = {
     "second_moment": "Adam's second moment, mean v",
     "srank": "srank of the critic's features",
 }
-# These keep their colour in every experiment. Other methods take the colours that are left.
-COLOURS = {"SAC": 0, "OFN": 1, "SAC + resets": 2, "OFN + resets": 3}
 PUBLISHED = 6  # black
 DIVERGING = 1000  # a Q that is far above what rewards of at most 1 a step can give
 END_OF_PRIMING, NOT_FINITE = "end of priming", "last finite value of a run"
@@ -78,13 +75,10 @@ class View:
 
     def colour(self, arm: int) -> int:
         """An index for `plots.style`."""
-        labels = dict.fromkeys(label for label, _ in self.results.arms)
-        methods = {label: label.partition(", ratio")[0] for label in labels}
-        unique = [*methods.values()].count
-        fixed = {k: COLOURS[v] for k, v in methods.items() if v in COLOURS and unique(v) == 1}
-        free = (index for index in count() if index not in fixed.values())
-        indices = {label: fixed[label] if label in fixed else next(free) for label in labels}
-        return indices[self.label(arm)]
+        if "colours" in self.results.tables:  # from before the methods were renamed or ordered
+            return int(self.results.tables["colours"]["colour"][self.label(arm)])
+        labels = (label for label, _ in self.results.arms)
+        return colours({label: usual_colour(label) for label in labels})[self.label(arm)]
 
     def legend_label(self, arm: int) -> str:
         """The method, and how many of its runs in this view diverged."""

@@ -1,15 +1,16 @@
 """The tables of an experiment's jobs, gathered, and what each run ended with."""
 
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import pandas as pd
 
 from full.diagnosis import findings
 from full.envs.tasks import possible_returns
-from full.runner import Job
+from full.jobs.job import Job
 from mvp.lab.commands.experiment import Arm, Results
-from mvp.lab.commands.naming import describe
+from mvp.lab.commands.naming import describe, word
+from mvp.lab.reading.collection import differing
 from mvp.lab.stats import Limits, aggregate
 
 
@@ -45,9 +46,8 @@ def final_rows(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.groupby(["arm", "seed"]).tail(1)
 
 
-def scores(results: Results, jobs: Sequence[Job]) -> pd.DataFrame:
-    """One row for each run, at its end. `method` is the label of its folder."""
-    methods = {job.config: job.label for job in jobs}
+def scores(results: Results, methods: Mapping[Any, str]) -> pd.DataFrame:
+    """One row for each run, at its end. `methods` has the name for each config."""
     inside = final_rows(results.tables["train"])[
         ["arm", "seed", "q_mean", "resets", "diverged", "nan"]
     ]
@@ -73,6 +73,21 @@ def summary(runs: pd.DataFrame, possible: Limits) -> str:
             f"{interval:15}  {q:8.3g}  {rows['diverged'].sum():8}  {rows['nan'].sum():3}"
         )
     return "\n".join(lines)
+
+
+def for_paper(results: Results) -> pd.DataFrame:
+    """A row of text for each method, with its mean final return on each task."""
+    cells: dict[str, dict[str, str]] = {}
+    for arm, own in final_rows(results.tables["eval"]).groupby("arm"):
+        label, config = results.arms[cast(int, arm)]
+        # Some experiments give one label to several settings, such as ratios.
+        alike = [describe(other) for name, other in results.arms if name == label]
+        words = [word(key, getattr(config, key)) for key in differing(alike, ["task"])]
+        estimate = aggregate([own["return"]], "mean", method="wide")
+        value, low, high = estimate.within(limits(results.arms))
+        interval = "(one seed)" if pd.isna(low) else f"({low:.1f} to {high:.1f})"
+        cells.setdefault(", ".join([label, *words]), {})[config.task] = f"{value:.1f} {interval}"
+    return pd.DataFrame([*cells.values()], index=[*cells]).fillna("–")
 
 
 def limits(arms: Sequence[Arm]) -> Limits:

@@ -54,8 +54,11 @@ class Checkpoints:
                 with suppress(PermissionError):  # a backup program has it open; next time, then
                     self._path(kind, old).unlink(missing_ok=True)
 
-    def load(self, replay: Any) -> dict[str, Any] | None:
-        """Fill `replay` and return the state, from the newest checkpoint that is whole."""
+    def load(self, replay: Any, read_only: bool = False) -> dict[str, Any] | None:
+        """Fill `replay` and return the state, from the newest checkpoint that is whole.
+
+        A damaged one is set aside, unless the folder is to be `read_only`.
+        """
         faults: dict[int, Damaged] = {}
         for number in reversed(self._numbers("state")):
             try:
@@ -68,11 +71,15 @@ class Checkpoints:
             for newer, reason in faults.items():
                 warn(f"{reason}; resuming from the checkpoint before it")
                 path = self._path("state", newer)
-                path.replace(path.with_suffix(".damaged"))
+                if not read_only:
+                    path.replace(path.with_suffix(".damaged"))
             self._number, self._pieces = number, saved["pieces"]
             return dict(saved["state"])
         if faults:
-            raise Damaged(f"{faults[max(faults)]}, and no older checkpoint is whole; change --out")
+            raise Damaged(
+                f"{faults[max(faults)]}, and no older checkpoint is whole"
+                + "; change --out" * (not read_only)
+            )
         return None
 
     def peek(self) -> dict[str, Any] | None:

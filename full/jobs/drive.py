@@ -1,7 +1,7 @@
 """Run a training loop so that it can be stopped at any moment: live CSVs and checkpoints."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,24 +33,20 @@ def drive(
     loop: Callable[[], Iterator[None]],
     checkpoint_every: int,
     observe: Observer = lambda name, table: None,
+    inherited: Mapping[str, str] | None = None,
 ) -> Generator[float, None, None]:
     """Resume, then yield the share done wherever `loop` yields. Closing it saves a checkpoint.
 
     `observe` gets a table's name and the table: on resuming, and whenever it has grown.
+    `inherited` has the text with which each table of a new run starts.
     """
     checkpoints = Checkpoints(folder / "checkpoint")
     saved = checkpoints.load(state.replay)
     if saved:
         state.load_state_dict(saved["run"])
         say(f"Resuming {folder} at {state.progress():.0%}.")
-    tables = {
-        name: Table(folder / f"{name}.csv", saved["tables"][name] if saved else "")
-        for name in state.rows
-    }
-    for name, table in tables.items():
-        table.write()  # rows from after the checkpoint go, since they will be made again
-        if len(table):
-            observe(name, table)
+    texts = saved["tables"] if saved else inherited or {}
+    tables = {name: Table(folder / f"{name}.csv", texts.get(name, "")) for name in state.rows}
 
     def save() -> None:
         texts = {name: table.text() for name, table in tables.items()}
@@ -58,6 +54,10 @@ def drive(
 
     if not saved:
         save()  # so that rows without a checkpoint always mean that someone has removed it
+    for name, table in tables.items():
+        table.write()  # rows from after the checkpoint go, since they will be made again
+        if len(table):
+            observe(name, table)
     mark, saved_at, unsaved = state.position() // checkpoint_every, time.monotonic(), False
     for _ in loop():
         _take_rows(state, tables, observe)

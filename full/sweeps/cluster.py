@@ -82,6 +82,7 @@ def _submit(
             replace(
                 job,
                 folder=job.folder.resolve(),
+                parent=job.parent and job.parent.resolve(),
                 device=device if device and job.device == "auto" else job.device,
             )
         )

@@ -1,15 +1,23 @@
 """The flags of full.sweep that are not settings of a run."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from full.config import PRESETS
+from full.flags import FORK
+from full.jobs.running import Running
+from full.sweeps.sbatch import Slurm
 from mvp.lab.commands.experiment import Choice
+from mvp.lab.commands.paper import Paper
 from mvp.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Choice):
-    out: Path | None = setting(None, "By default runs/NAME/SIZE.")
+    out: Path | None = setting(None, "By default runs/NAME/SIZE, or runs/sweep/PRESET.")
+    name: str | None = setting(None, "A named experiment (see --list), or your own FILE.py:NAME.")
     executor: str = setting("local", "Where the jobs run.", choices=("local", "slurm"))
     status: bool = setting(False, "Show each job's state, progress and log, and start nothing.")
     workers: int = setting(
@@ -18,7 +26,27 @@ class Command(Choice):
     tdmpc2: Path | None = setting(
         None, "A folder of TD-MPC2's published TASK.csv files, to draw beside the returns."
     )
+    preset: str = setting(
+        "default", "Without a named experiment, the settings to start from.", choices=tuple(PRESETS)
+    )
+    fork: Path | None = setting(None, FORK)
+
+    @property
+    def title(self) -> str:
+        """For an experiment of the user's, its name without its file."""
+        return self.name.rpartition(":")[2] if self.name else "sweep"
 
     @property
     def folder(self) -> Path:
-        return self.out or Path("runs", str(self.name), self.size)
+        return self.out or Path("runs", self.title, self.size if self.name else self.preset)
+
+
+class Request(NamedTuple):
+    """All that the user asked of a sweep."""
+
+    command: Command
+    running: Running
+    slurm: Slurm
+    paper: Paper
+    overrides: Mapping[str, Any] = {}  # of the arms' settings; `task` is a list
+    axes: Mapping[str, Sequence[Any]] = {}  # the settings that were given several values

@@ -7,8 +7,8 @@ import torch
 
 from full.jobs import estimate
 from full.jobs.checks import require_terrain
+from full.jobs.job import Job
 from full.jobs.resources import gpus, needs, require_fit, require_same_spaces, simulator_workers
-from full.runner import Job
 from full.sweeps import status
 from full.sweeps.journal import LOG
 from full.sweeps.plan import Plan, job_disk, job_memory, journalled, require_disk

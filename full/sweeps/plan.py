@@ -1,25 +1,30 @@
 """From an experiment's arms and the user's overrides to jobs, each a stack of seeds in a folder."""
 
+import math
 import shutil
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from full.config import NOT_THE_METHOD, Config, method_label, names_in
-from full.flags import override
+from full.config import Config, method_label, names_in
 from full.jobs.folders import home_of, job_folders
+from full.jobs.job import Job
 from full.jobs.resources import needs
-from full.runner import Job
+from full.sweeps.arms import vary
+from full.sweeps.flags import Request
 from full.sweeps.journal import Journalled
-from mvp.lab.commands.experiment import Arm
+from mvp.lab.commands.experiment import Arm, Experiment
+from mvp.lab.commands.naming import colours, usual_colour
 from mvp.lab.execution.machine import require_room
 from mvp.lab.grid import MOST_RUNS
-from mvp.settings import LARGEST, idle_settings, require
+from mvp.settings import LARGEST, require
 
 STACK_BYTES = 12e9
+MOST_ARMS = 2000
 
 
 class Plan(NamedTuple):
@@ -30,25 +35,43 @@ class Plan(NamedTuple):
     def tasks(self) -> list[str]:
         return [*dict.fromkeys(config.task for _, config in self.arms)]
 
+    @property
+    def labels(self) -> list[str]:
+        return [*dict.fromkeys(label for label, _ in self.arms)]
 
-def make_plan(
-    arms: Sequence[Arm], given: Mapping[str, Any], seeds: range, out: Path, **running: Any
-) -> Plan:
-    """`given` holds the overrides, in which `task` is a list. `running` goes to each `Job`."""
-    reference = _reference(arms)
-    arms = _overridden(arms, given, reference)
-    runs = len(arms) * len(seeds)
+    @property
+    def colours(self) -> dict[str, int]:
+        return colours({label: usual_colour(label) for label in self.labels})
+
+
+def make_plan(experiment: Experiment, request: Request) -> Plan:
+    command, seeds = request.command, request.command.numbers
+    own = experiment.arms(command.size)
+    reference = _reference(own)
+    tasks = len(request.overrides.get("task", ()))
+    methods = len({replace(config, task=Config.task) if tasks else config for _, config in own})
+    arms_count = methods * max(tasks, 1) * math.prod(map(len, request.axes.values()))
     require(
-        runs <= MOST_RUNS,
-        f"{len(arms)} arms × {len(seeds):,} seeds is {runs:,} runs, and the limit is "
-        f"{MOST_RUNS:,}: use fewer --seeds",
+        arms_count * len(seeds) <= MOST_RUNS and arms_count <= MOST_ARMS,
+        f"{arms_count:,} arms × {len(seeds):,} seeds is {arms_count * len(seeds):,} runs, "
+        f"and the limit is {MOST_RUNS:,} runs of {MOST_ARMS:,} arms: "
+        "use fewer --seeds, or shorter lists",
     )
-    jobs = []
+    arms, jobs = vary(own, request, reference, keep_labels=bool(experiment.usual)), []
     for _, config in arms:
-        method = method_label(config, reference)
-        home = home_of(out, method, config.task)
-        for folder, stack in job_folders(home, seeds, partial(stacks, config)).items():
-            jobs.append(Job(config, tuple(stack), folder, method, **running))
+        method = method_label(config, experiment.usual(config) if experiment.usual else reference)
+        home = home_of(command.folder, method, config.task)
+        # A fork has its parent's seeds, in one stack.
+        share = (lambda seeds: [seeds]) if command.fork else partial(stacks, config)
+        for folder, stack in job_folders(home, seeds, share).items():
+            running = vars(request.running)
+            jobs.append(Job(config, tuple(stack), folder, method, **running, parent=command.fork))
+    for folder, count in Counter(job.folder for job in jobs).items():
+        require(
+            count == 1,
+            f"two arms would share {folder}. They differ only in length, in how they are measured, "
+            "or in functions that have the same name",
+        )
     return Plan(arms, jobs)
 
 
@@ -87,36 +110,6 @@ def require_disk(plan: Plan, out: Path) -> None:
 
 def _written(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.glob("checkpoint/*.pt"))
-
-
-def _overridden(arms: Sequence[Arm], given: Mapping[str, Any], reference: Config) -> list[Arm]:
-    """Identical arms become one. A method that the experiment lacks is named by its flags."""
-    labels = {_without_cadence(config, reference): label for label, config in arms}
-    configs = dict.fromkeys(
-        _in_effect(override(config, {**given, "task": task}), given)
-        for _, config in arms
-        for task in given.get("task", [config.task])
-    )
-    return [
-        Arm(
-            labels.get(_without_cadence(config, reference)) or method_label(config, reference),
-            config,
-        )
-        for config in configs
-    ]
-
-
-def _in_effect(config: Config, given: Mapping[str, Any]) -> Config:
-    """Without the settings that an override has left idle, which would name a method falsely."""
-    idle = [] if config.has_schedule else ["reset_scope", "reset_layers"]
-    # If the user asked for these, they stay, and get their warning.
-    idle += [name for name in idle_settings(config) if name not in given]
-    return replace(config, **{name: getattr(type(config), name) for name in idle})
-
-
-def _without_cadence(config: Config, reference: Config) -> Config:
-    """What is left is the method: not the task, the length, or how often it is measured."""
-    return replace(config, **{name: getattr(reference, name) for name in NOT_THE_METHOD})
 
 
 def _reference(arms: Sequence[Arm]) -> Config:

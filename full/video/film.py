@@ -18,7 +18,7 @@ from full.envs.episodes import play
 from full.envs.foreign import LONGEST_EPISODE, make_foreign
 from full.envs.pool import make_simulator
 from full.envs.tasks import EPISODE_STEPS
-from full.video.policy import Trained
+from full.jobs.trained import Trained
 from mvp.core.seeding import stream
 from mvp.lab.execution.workers import Worker, portable
 from mvp.lab.reports.video import Video

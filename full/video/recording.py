@@ -8,10 +8,10 @@ import numpy as np
 
 from full.envs.tasks import TASKS
 from full.jobs.resources import task_sizes
+from full.jobs.trained import load_trained
 from full.video import opengl
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
-from full.video.policy import load_trained
 from mvp.lab.commands import cli
 from mvp.lab.commands.console import progress_bar, say, warn
 from mvp.lab.reports.video import Video

@@ -8,7 +8,7 @@ import pandas as pd
 from mvp.experiments.published import published_score
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import text
-from mvp.lab.stats import half_width
+from mvp.lab.stats import aggregate, half_width
 
 AXES = ["replay_ratio", "reset_every", "lr", "hidden", "head"]
 NETWORK = ["hidden", "lr", "head"]
@@ -90,3 +90,15 @@ def final_values(rows: pd.DataFrame, updates: int) -> str:
         f"Mean Q on the buffer after {updates:,} updates, over seeds. True values are at most 1."
     )
     return f"{title}\n{table.rename_axis(None).to_string()}"
+
+
+def for_paper(results: Results, names: dict[str, str]) -> pd.DataFrame:
+    """A row of text for each method. `names` has the names to show, in their order."""
+    rows = {}
+    for (label, _), (_, own) in zip(
+        results.arms, results.tables["scores"].groupby("arm"), strict=True
+    ):
+        value, low, high = aggregate([own["score"]], "mean", method="wide").within((0, 1))
+        interval = "(one seed)" if pd.isna(low) else f"({low:.3f} to {high:.3f})"
+        rows[label] = {"runs": len(own), "Mean": f"{value:.3f} {interval}"}
+    return pd.DataFrame([rows[label] for label in names], index=[*names.values()])

@@ -258,7 +258,7 @@ def test_bad_input_exits_with_its_cause_and_writes_nothing(words, cause, capsys)
 
 def test_a_report_replaces_its_own_files_and_does_not_read_them(monkeypatch):
     monkeypatch.setattr(plots, "save", lambda figure, path: path.write_bytes(b""))
-    monkeypatch.setattr(plots, "save_pdf", plots.save)
+    monkeypatch.setattr("mvp.lab.reports.typeset.save_pdf", lambda _, path, __: path.touch())
     run_folder("runs/a", "a", {0: [0, 1, 2]})
     run_folder("runs/b", "b", {0: [0, 1, 2]})
     report.main(["runs"])

@@ -21,6 +21,7 @@ from mvp.lab.commands.experiment import Arm
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import claim
 from mvp.settings import InputError
+from tests.full import tiny
 
 CURVE = "step,reward,seed\n0,4.5,1\n16,7.5,1\n0,5.5,2\n16,9.5,2\n100000,800,2\n"
 
@@ -45,7 +46,7 @@ def refused(words, capsys, code=2):
 
 
 def planned(name, size="tiny", **given):
-    return plan.make_plan(EXPERIMENTS[name].arms(size), given, range(2), Path("out"))
+    return tiny.planned(name, size, "out", **given)
 
 
 def test_list_and_help_need_no_simulator():
@@ -224,7 +225,7 @@ def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
     jobs = [Job(Config(), (0, 1), tmp_path, "mine")]
     results = gather([Arm("mine", Config())], jobs, range(2))
     assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
-    line = summary(scores(results, jobs), (0, 2)).splitlines()[1]
+    line = summary(scores(results, {Config(): "mine"}), (0, 2)).splitlines()[1]
     assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1", "1"]
 
 

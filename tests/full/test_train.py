@@ -13,6 +13,7 @@ import torch
 
 from full import control, runner
 from full.config import PRESETS, Config
+from full.jobs import job as job_module
 from full.jobs import resources
 from full.train import main
 from full.training import loop
@@ -297,7 +298,7 @@ def test_after_an_upgrade_a_finished_run_is_returned_with_a_note_and_may_go_on(
     out, capsys, monkeypatch
 ):
     (old,), before = record(run(out))["code"], tiny.files(out)
-    monkeypatch.setattr(runner, "LEARNING_CODE", runner.LEARNING_CODE[1:])
+    monkeypatch.setattr(job_module, "LEARNING_CODE", job_module.LEARNING_CODE[1:])
     assert tiny.files(run(out)) == before
     assert "Another version of the package trained it" in capsys.readouterr().out
     run(out, steps=70)

@@ -13,9 +13,9 @@ from PIL import Image, ImageSequence
 
 from full import runner
 from full.jobs.checkpoints import Checkpoints
+from full.jobs.trained import load_trained
 from full.training.state import make_state
 from full.video import opengl
-from full.video.policy import load_trained
 from full.watch import main
 from tests.full import tiny
 from tests.full.tiny import record, run, table

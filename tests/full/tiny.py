@@ -12,8 +12,14 @@ import torch
 
 from full import runner
 from full.config import Config
+from full.experiments.named import EXPERIMENTS
 from full.jobs.checkpoints import read
+from full.jobs.running import Running
+from full.sweeps.flags import Command, Request
+from full.sweeps.plan import make_plan
+from full.sweeps.sbatch import Slurm
 from full.train import main
+from mvp.lab.commands.paper import Paper
 from mvp.settings import flag
 
 ROOT = Path(__file__).parents[2]
@@ -56,6 +62,11 @@ def refusal(capsys, out, *extra, **changes):
         run(out, *extra, **changes)
     assert exit.value.code == 2
     return capsys.readouterr().err
+
+
+def planned(name, size, out, **overrides):
+    command = Command(name=name, size=size, seeds=2, out=Path(out))
+    return make_plan(EXPERIMENTS[name], Request(command, Running(), Slurm(), Paper(), overrides))
 
 
 def skip_figure(monkeypatch):

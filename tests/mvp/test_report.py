@@ -96,7 +96,7 @@ def test_scores_alone_are_enough(folders, monkeypatch):
 
 def test_full_report_gives_lake_folders_the_lakes_page(folders, monkeypatch, capsys):
     monkeypatch.setattr(plots, "save", lambda figure, path: path.write_bytes(b""))
-    monkeypatch.setattr(plots, "save_pdf", plots.save)
+    monkeypatch.setattr("mvp.lab.reports.typeset.save_pdf", lambda _, path, __: path.touch())
     report.main(["prime", "--out", "one"])
     full.report.main(["prime", "--out", "two"])
     assert Path("one/report.html").read_bytes() == Path("two/report.html").read_bytes()
@@ -118,7 +118,7 @@ def test_rows_that_keep_time_with_the_resets_are_pointed_out(folders, every, off
 
 def test_where_brings_a_grid_that_is_too_large_within_the_limit(folders, monkeypatch, capsys):
     monkeypatch.setitem(study.LIMITS, "method", 5)
-    monkeypatch.setattr("mvp.lab.reports.page.write", lambda found, out: print(found.methods))
+    monkeypatch.setattr("mvp.lab.reports.page.write", lambda found, *_: print(found.methods))
     with pytest.raises(SystemExit):
         report.main(["sweep"])
     assert "--where" in capsys.readouterr().err

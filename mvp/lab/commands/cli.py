@@ -1,5 +1,6 @@
 """Flags made from settings dataclasses."""
 
+import argparse
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, field, fields, make_dataclass, replace
@@ -12,6 +13,9 @@ from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, Pri
 from mvp.lab.commands.exits import Argv as Argv
 from mvp.lab.commands.exits import command as command
 from mvp.lab.commands.naming import text as as_text
+from mvp.lab.commands.settings_file import Settings, with_paths
+from mvp.lab.grid import suggest
+from mvp.settings import InputError, require
 
 T = TypeVar("T")
 Widths = tuple[int, ...]
@@ -26,12 +30,13 @@ def parse(
     hide: Collection[str] = (),
     common: Collection[str] = (),
     positional: str | None = None,
+    file: Settings | None = None,
 ) -> dict[str, Any]:
     """The flags that the user gave, by field name.
 
     Each of `groups` is a settings instance, whose values the help shows as defaults. Fields in
     `lists` take several values. If some are `common`, --help shows those alone, and --help-all
-    shows every flag.
+    shows every flag. The values of a `file` count as given, unless a flag overrides them.
     """
     words, lists = list(sys.argv[1:] if argv is None else argv), lists or {}
     specs = {s.name: (s, getattr(g, s.name)) for g in groups for s in fields(g)}
@@ -57,7 +62,17 @@ def parse(
         spec, default = specs[name]
         if names & {name, spec.metadata["alias"]} or (name == positional and value != default):
             given[name] = value
+    if file:
+        shown = {name: spec for name, (spec, _) in specs.items() if name not in (*hide, "config")}
+        given = _from_file(file, shown, lists) | given
     return given
+
+
+def peek(argv: Argv, name: str, several: bool = False) -> Any:
+    """One flag's value. It is read before the rest, since it decides which flags there are."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{name}", nargs="*" if several else "?")
+    return getattr(parser.parse_known_args(sys.argv[1:] if argv is None else argv)[0], name)
 
 
 def typed(argv: Argv) -> set[str]:
@@ -71,6 +86,53 @@ def override(settings: T, given: Mapping[str, Any]) -> T:
     dataclass: Any = settings
     own = {spec.name: given[spec.name] for spec in fields(dataclass) if spec.name in given}
     return replace(dataclass, **own)
+
+
+def stored(settings: T, values: Any, file: Settings) -> T:
+    """`settings` with the values that a config.json holds for one of several runs."""
+    require(isinstance(values, dict), f"{file.path} is damaged")
+    dataclass: Any = settings
+    own = file._replace(values=with_paths(values, file.path, file.record))
+    return override(settings, _from_file(own, {spec.name: spec for spec in fields(dataclass)}, ()))
+
+
+def _from_file(
+    file: Settings, specs: Mapping[str, Field[Any]], lists: Collection[str]
+) -> dict[str, Any]:
+    aliases, values = {spec.metadata["alias"]: name for name, spec in specs.items()}, {}
+    for key, value in file.values.items():
+        name = aliases.get(key, key)
+        newer = ". It may come from a newer release" * bool(file.record)
+        require(name in specs, f"{file.path}: {key!r} is unknown; {suggest(key, [*specs])}{newer}")
+        require(name not in values, f"{file.path} spells one setting in two ways")
+        # The widths of one network are a list too.
+        one = specs[name].type == Widths and not any(
+            isinstance(x, list | str) for x in _each(value)
+        )
+        try:
+            items = [value] if one or name not in lists else _each(value)
+            checked = [_file_value(specs[name], item) for item in items]
+        except ValueError as error:
+            raise InputError(f"{file.path}: {key} = {value!r} is wrong: {error}") from error
+        values[name] = checked if name in lists else checked[0]
+    return values
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _file_value(spec: Field[Any], value: Any) -> Any:
+    """As its flag would give it. Ranges and choices are checked later, as they are for flags."""
+    if spec.type == Widths:
+        return _widths(as_text(value))
+    if isinstance(spec.default, tuple):
+        return tuple(_each(value))
+    kinds = (spec.type, *get_args(spec.type))
+    wanted = [bool] if bool in kinds else [int, float] if {int, float} & set(kinds) else [str]
+    words = {bool: "true or false", int: "one number, without quotes", str: "one text in quotes"}
+    require(type(value) in wanted or value is spec.default, f"it must be {words[wanted[0]]}")
+    return _path(value) if Path in kinds and value is not None else value
 
 
 def _flag(

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mvp.lab.commands.console import say
 from mvp.lab.commands.naming import departures
+from mvp.lab.commands.settings_file import HELP
 from mvp.lab.grid import Seeds, suggest
 from mvp.settings import require, setting
 
@@ -37,6 +39,8 @@ class Experiment:
     arms: Callable[[str], list[Arm]]  # at each of SIZES
     seeds: Mapping[str, int]  # likewise
     figures: str  # MODULE:FUNCTION. It is named, so that listing experiments loads no Matplotlib
+    # For a user's own experiment: the settings that go without saying in a config's folder name.
+    usual: Callable[[Any], Any] | None = None
 
     def draw(self, results: Results) -> dict[str, "Figure"]:
         """By file name, without its ending."""
@@ -51,6 +55,7 @@ class Choice(Seeds):
     size: str = setting(
         "source", "The source's size, a reduced one, or a tiny one to try it out.", choices=SIZES
     )
+    config: Path | None = setting(None, HELP)
     list: bool = setting(False, "List the named experiments.")
     dry_run: bool = setting(False, "List the jobs, with the time, memory and disk that they need.")
     workers: int = setting(0, "Processes; 0 is one for each core, as memory allows.", least=0)

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from functools import partial
+from itertools import count
 from typing import Any
 
 from mvp.plugins import Plugin
@@ -13,7 +16,7 @@ from mvp.timed import Timed
 
 def plain(value: Any) -> Any:
     """A setting as JSON holds it."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     if isinstance(value, Plugin):
         return str(value)
@@ -40,11 +43,16 @@ def departures(config: Any, base: Any, ignore: Collection[str] = ()) -> list[str
     """Each setting that differs from `base`, as a word or as name=value."""
     words = []
     for spec in sorted(fields(config), key=lambda spec: spec.metadata["last"]):
-        name, value = spec.name.replace("_", "-"), getattr(config, spec.name)
+        value = getattr(config, spec.name)
         if spec.name not in ignore and value != getattr(base, spec.name, spec.default):
-            switch = name if value else f"no-{name}"
-            words.append(switch if isinstance(value, bool) else f"{name}={text(value)}")
+            words.append(word(spec.name, value))
     return words
+
+
+def word(setting: str, value: Any) -> str:
+    name = setting.replace("_", "-")
+    switch = name if value else f"no-{name}"
+    return switch if isinstance(value, bool) else f"{name}={text(value)}"
 
 
 def digest(*parts: Any) -> str:
@@ -63,3 +71,17 @@ def own_files(*configs: Any) -> dict[str, str]:
     """Where the user's files are, by name. Settings hold only the name, so that files can move."""
     found = [item for config in configs for item in own_code(config) if isinstance(item, Plugin)]
     return {plugin.path.name: str(plugin.path) for plugin in found}
+
+
+def usual_colour(label: str) -> int | None:
+    """The commonest methods have the same colour in every figure."""
+    method = re.sub(r",? ratio[= ][\d.]+$", "", label).lower()
+    return {"sac": 0, "ofn": 1, "sac + resets": 2, "ofn + resets": 3}.get(method)
+
+
+def colours(wanted: Mapping[str, int | None]) -> dict[str, int]:
+    """An index for each method: the one that it wants, unless another wants it too."""
+    counts = Counter(wanted.values())
+    fixed = {name: one for name, one in wanted.items() if isinstance(one, int) and counts[one] == 1}
+    free = (index for index in count() if index not in fixed.values())
+    return {name: fixed[name] if name in fixed else next(free) for name in wanted}

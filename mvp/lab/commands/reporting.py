@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mvp.settings import require, setting
+from mvp.lab.commands.paper import Paper
+from mvp.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reporting:
+class Reporting(Paper):
     paths: tuple[str, ...] = setting((), "Where the results are.")
     out: Path = setting(Path("runs", "report"), "Where the page and its files go.")
     where: tuple[str, ...] = setting(
@@ -18,6 +19,3 @@ class Reporting:
         "wide intervals hold with few seeds; percentile is the usual bootstrap.",
         choices=("wide", "percentile"),
     )
-
-    def __post_init__(self) -> None:
-        require(self.intervals in ("wide", "percentile"), "--intervals is wide or percentile")

@@ -1,4 +1,4 @@
-"""A report's --where: the runs that have certain settings."""
+"""Which runs a report shows, under which names, and in which order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mvp.lab.commands.naming import text
+from mvp.lab.commands.paper import Paper
 from mvp.lab.grid import suggest
 from mvp.lab.reading.collection import COLUMNS, RUN, Stored, listed
 from mvp.settings import require
@@ -25,6 +26,15 @@ def where(results: Stored, conditions: Sequence[str]) -> Stored:
     note = f"--where {' '.join(conditions)} keeps {len(runs):,} of {len(results.runs):,} runs."
     tables = {name: getattr(results, name).merge(runs[RUN], on=RUN) for name in COLUMNS}
     return Stored(runs, notes=[*results.notes, note], **tables)
+
+
+def arranged(results: Stored, paper: Paper) -> Stored:
+    names = paper.names([*results.runs["method"].unique()])
+    place = {old: at for at, old in enumerate(names)}
+    runs = results.runs.sort_values("method", key=lambda names: names.map(place), kind="stable")
+    tables = {"runs": runs.reset_index(drop=True)} | {k: getattr(results, k) for k in COLUMNS}
+    renamed = {k: rows.assign(method=rows["method"].map(names)) for k, rows in tables.items()}
+    return Stored(notes=results.notes, **renamed)
 
 
 def _has(runs: pd.DataFrame, name: str, values: set[str]) -> pd.Series:

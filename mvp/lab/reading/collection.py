@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mvp.lab.commands.naming import text
+from mvp.lab.commands.naming import colours, text
 from mvp.settings import InputError, require
 
 RUN = ["method", "task", "seed"]
@@ -29,6 +29,7 @@ class Part(NamedTuple):
     tables: dict[str, pd.DataFrame]
     published: bool = False
     code: str = ""
+    colour: int | None = None
 
 
 class Stored(NamedTuple):
@@ -57,6 +58,7 @@ def combine(parts: Sequence[Part], incidental: Collection[str], notes: Sequence[
         columns=[*RUN, "source", "published", "code", "settings"],
     )
     _refuse_repeated_seeds(runs)
+    runs["colour"] = runs["method"].map(colours({name: part.colour for name, part in named}))
     tables = {name: _table(named, name) for name in COLUMNS}
     notes = [*notes, *splits, *_doubtful_merges(runs)]
     return Stored(runs.drop(columns="code"), notes=notes, **tables)

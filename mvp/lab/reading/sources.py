@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ class Source(NamedTuple):
     name: str  # as the user would write it
     record: dict[str, Any]
     asked_for: bool = False
+    look: Mapping[str, Any] = {}  # the label and the colour that its sweep gave it
 
     @property
     def command(self) -> str | None:
@@ -78,7 +79,7 @@ def _search(root: Path) -> Iterator[Source]:
     def unreadable(error: OSError) -> None:
         raise error
 
-    seen = set()
+    seen, looks = set(), dict[Path, Any]()
     for place, below, files in os.walk(root, onerror=unreadable, followlinks=True):
         folder = Path(place)
         if folder.resolve() in seen:  # a link that leads back up
@@ -93,8 +94,9 @@ def _search(root: Path) -> Iterator[Source]:
         skipped = ("store", "checkpoint") if record else ()
         below[:] = sorted(name for name in below if name[0] != "." and name not in skipped)
         if record.get("command") in CONTROL + LAKE:
-            yield Source(folder, place, record)
+            yield Source(folder, place, record, look=looks.get(folder, {}))
             continue
+        looks |= {folder / job: look for job, look in record.get("jobs", {}).items()}
         # What a sweep or a report wrote beside its config.json is a summary, not more runs.
         summaries = ["scores.csv", *record.get("files", ())] if record else []
         for name in sorted(files):

@@ -1,4 +1,4 @@
-"""A report's figures. A method's place in the study decides its line, in all of them."""
+"""A report's figures. A method has the same line in all of them."""
 
 import textwrap
 from collections.abc import Sequence
@@ -132,7 +132,7 @@ def _most_lines(names: Sequence[str]) -> int:
 
 
 def _look(study: Study, method: Any) -> dict[str, Any]:
-    return plots.style(study.methods.index(method))
+    return plots.style(study.colours[method])
 
 
 def _crowds(study: Study, rows: pd.DataFrame) -> list[pd.DataFrame]:

@@ -1,6 +1,7 @@
 """A study written out: its numbers as CSV, its figures as PNG and PDF, and one page with both."""
 
 import base64
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ from matplotlib.figure import Figure
 
 from mvp.lab.commands.console import progress_bar, say, warn
 from mvp.lab.reading.sources import REPORT
-from mvp.lab.reports import charts, plots
+from mvp.lab.reports import charts, plots, typeset
+from mvp.lab.reports.finding import finding
 from mvp.lab.reports.study import TABLES, Study
 from mvp.lab.stats import METRIC_NAMES
 from mvp.lab.storage.files import claim, write_csv, write_json, write_text
@@ -22,12 +24,13 @@ Tables = Mapping[str, pd.DataFrame]
 FIGURES = ("curves", "values", "aggregates", "profiles", "improvement")
 FILES = [
     "report.html",
+    *typeset.TABLE_FILES,
     *(f"{name}.csv" for name in TABLES),
     *(f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")),
 ]
 
 
-def write(study: Study, out: Path) -> None:
+def write(study: Study, out: Path, width: float = 0) -> None:
     with claim(out, REPORT, FILES) as before:
         ours = (before or {}).get("files", ())
         for name in FILES:
@@ -42,9 +45,10 @@ def write(study: Study, out: Path) -> None:
             _start(out, [name for name in FIGURES if name not in drawings])
             for name, rows in tables.items():
                 write_csv(out / f"{name}.csv", rows)
+            typeset.write_tables(out, overview(study, tables), _caption(study))
             images = {}
             for name, draw in drawings.items():
-                images[name] = _save(draw(), out / name)
+                images[name] = _save(draw(), out / name, width)
                 bar.update(0.59 / len(drawings))
             write_text(out / "report.html", render(study, tables, images))
             bar.update(1 - bar.n)
@@ -72,13 +76,14 @@ def _start(out: Path, undrawn: list[str]) -> None:
     write_json(out / "config.json", {"command": REPORT, "files": files})
 
 
-def _save(figure: Figure, stem: Path) -> dict[str, Any]:
+def _save(figure: Figure, stem: Path, width: float) -> dict[str, Any]:
     png = stem.with_suffix(".png")
     plots.save(figure, png)
     figure.set_layout_engine("none")  # the layout is most of the work, and serves both files
-    plots.save_pdf(figure, stem.with_suffix(".pdf"))
     data = base64.b64encode(png.read_bytes()).decode()
-    return {"data": data, "width": round(96 * figure.get_figwidth())}
+    image = {"data": data, "width": round(96 * figure.get_figwidth())}
+    typeset.save_pdf(figure, stem.with_suffix(".pdf"), width)
+    return image
 
 
 def render(study: Study, tables: Tables, images: Mapping[str, Any]) -> str:
@@ -93,8 +98,9 @@ def render(study: Study, tables: Tables, images: Mapping[str, Any]) -> str:
     kinds = findings.groupby(["method", "kind"], sort=False).size()
     return templates.get_template("report.html").render(
         study=study,
+        finding=finding(study, tables),
         images=images,
-        colours={method: plots.style(at)["color"] for at, method in enumerate(study.methods)},
+        colours={method: plots.style(at)["color"] for method, at in study.colours.items()},
         overview=overview(study, tables),
         by_task=_wide(study, _as_text(study, tables["tasks"]), "task").sort_index(axis=1),
         settings=_wide(study, tables["settings"], "setting"),
@@ -113,14 +119,17 @@ def overview(study: Study, tables: Tables) -> pd.DataFrame:
 
 
 def summary(study: Study, tables: Tables) -> str:
-    blocks = []
+    blocks = [textwrap.fill(finding(study, tables), 100)]
     if len(rows := overview(study, tables)):
-        title = f"{study.score.capitalize()}, with 95% intervals"
-        blocks.append(f"{title}\n{rows.rename_axis(None).to_string()}")
+        blocks.append(f"{_caption(study)}\n{rows.rename_axis(None).to_string()}")
     if len(kinds := tables["diagnosis"]["kind"].value_counts()):
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         blocks.append(f"Findings of the diagnosis: {counts}.")
     return "\n\n".join(blocks)
+
+
+def _caption(study: Study) -> str:
+    return f"{study.score.capitalize()}, with 95% intervals"
 
 
 def _as_text(study: Study, rows: pd.DataFrame) -> pd.DataFrame:

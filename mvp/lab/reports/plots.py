@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -111,9 +110,3 @@ def legend(figure: Figure, axes: Sequence[Axes]) -> None:
 def save(figure: Figure, path: Path) -> None:
     with atomic(path) as file:
         figure.savefig(file, format="png", dpi=130)
-
-
-def save_pdf(figure: Figure, path: Path) -> None:
-    """With TrueType fonts, which journals ask for; and no date, so equal data give one file."""
-    with atomic(path) as file, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(file, format="pdf", metadata={"CreationDate": None})

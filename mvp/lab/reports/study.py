@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -43,6 +44,11 @@ class Study:
     @property
     def methods(self) -> list[str]:
         return [*self.runs["method"].unique()]
+
+    @cached_property
+    def colours(self) -> dict[str, int]:
+        """Each method's index for `plots.style`."""
+        return dict(zip(self.runs["method"], self.runs["colour"], strict=True))
 
     def scores(self) -> dict[str, dict[str, np.ndarray]]:
         """The scores that are compared, by method and task, in an order that no file decides."""
@@ -195,7 +201,7 @@ TABLES: dict[str, Callable[[Study], pd.DataFrame]] = {
     "tasks": task_means,
     "curves": curve_means,
     "values": lambda study: study.values,
-    "runs": lambda study: study.runs.drop(columns="settings"),
+    "runs": lambda study: study.runs.drop(columns=["settings", "colour"]),
     "settings": differences,
     "diagnosis": lambda study: study.findings,
 }

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import filelock
 
+from mvp.lab.commands.settings_file import FORMAT as FORMAT
+from mvp.lab.commands.settings_file import check_format as check_format
 from mvp.settings import InputError, flag, require
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FORMAT = 1  # of run folders and checkpoints
 
 
 @contextmanager
@@ -75,15 +75,6 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {error}") from error
     check_format(path, content)
     return dict(content)
-
-
-def check_format(path: Path, content: Any) -> None:
-    version = content.get("format") if isinstance(content, dict) else None
-    require(isinstance(version, int), f"{path} was not written by Primacy Lab")
-    require(
-        version in range(1, FORMAT + 1),
-        f"{path} has format {version}, newer than this release reads ({FORMAT}): upgrade it",
-    )
 
 
 def take_lock(path: Path, seconds: float = 0) -> filelock.AcquireReturnProxy:

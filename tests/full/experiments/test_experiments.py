@@ -66,6 +66,7 @@ EXPECTED = {
         ],
         {"curves": 3},
     ),
+    "switch": (["SAC", "SAC + resets every 20 steps"] * 2, {"returns": 2, "table": 1}),
     "td3": (["TD3", "TD3 primed", "TD3 + OFN primed"], {"curves": 2}),
 }
 # A word is in an arm's label if, and only if, the setting is on.

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from full import runner
+from full.jobs import job as job_module
 from mvp.core.clock import Clock
 from tests.full import tiny
 
@@ -146,7 +147,7 @@ def test_a_checkpoint_that_edited_code_cannot_use_is_refused(tmp_path, capsys, m
 
 def test_another_machine_goes_on_and_is_recorded(tmp_path, monkeypatch):
     advance(job(tmp_path), 15)
-    monkeypatch.setattr(runner, "device_name", lambda device: "another")
+    monkeypatch.setattr(job_module, "device_name", lambda device: "another")
     finish(job(tmp_path))
     record = tiny.record(tmp_path)
     assert [machine["device"] for machine in record["environments"]] == ["cpu", "another"]

@@ -15,7 +15,8 @@ import torch
 # stream but the current stderr. Under capsys, that stream would be pytest's own.
 from submitit.core.submission import process_job
 
-from full import runner, sweep
+from full import sweep
+from full.jobs import job as job_module
 from full.jobs import resources
 from full.runner import Job
 from full.sweeps import slurm, status
@@ -72,7 +73,7 @@ def node(monkeypatch):
         ids = {"SLURM_ARRAY_JOB_ID": array, "SLURM_ARRAY_TASK_ID": task} if task else {}
         own = {"SUBMITIT_EXECUTOR": "slurm", "SUBMITIT_FOLDER": "", "SLURM_JOB_ID": array}
         with monkeypatch.context() as patch:
-            patch.setattr(runner, "choose_device", lambda _: torch.device("cpu"))  # for its GPU
+            patch.setattr(job_module, "choose_device", lambda _: torch.device("cpu"))  # for its GPU
             for name, value in (own | ids).items():
                 patch.setenv(name, value)
             process_job(OUT.resolve() / "slurm")
@@ -124,7 +125,7 @@ def test_the_node_checks_the_terrain_and_a_refusal_starts_no_run(command, node, 
     def refuse(task):
         raise InputError("no OpenGL")
 
-    monkeypatch.setattr(runner, "require_terrain", refuse)
+    monkeypatch.setattr(job_module, "require_terrain", refuse)
     command("--executor slurm")
     with pytest.raises(InputError):
         node("1_0")

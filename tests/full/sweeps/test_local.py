@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from full.experiments.named import EXPERIMENTS
 from full.jobs import estimate, resources
 from full.sweeps import local
-from full.sweeps.plan import make_plan
 from mvp.lab.execution import machine
+from tests.full import tiny
 
 CUDA, CPU = torch.device("cuda"), torch.device("cpu")
 
@@ -26,7 +25,7 @@ def three_gpus_and_twelve_cores(monkeypatch):
 def launched(monkeypatch, device, asked=0):
     """Of six jobs: how many at once, the GPU of each worker, and each job's simulator workers."""
     given = {"task": ["pendulum-swingup"], "eval_episodes": 10}
-    plan = make_plan(EXPERIMENTS["reset-scope"].arms("tiny"), given, range(2), Path("nowhere"))
+    plan = tiny.planned("reset-scope", "tiny", "nowhere", **given)
 
     def launch(jobs, name, count, costs, environments):
         shown = [variables["CUDA_VISIBLE_DEVICES"] for variables in environments]

@@ -1,0 +1,64 @@
+"""An experiment of the user's: some configs from a file or a script, or a preset to vary."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from full.config import Config, preset
+from mvp.lab.commands.experiment import SIZES, Arm, Experiment
+from mvp.lab.commands.naming import describe, word
+from mvp.lab.grid import suggest
+from mvp.plugins import load_file
+from mvp.settings import require
+
+Methods = Mapping[str, Config] | Sequence[Config]
+SEEDS = 3
+
+
+def experiment(methods: Callable[[str], Methods], name: str, base: str = "default") -> Experiment:
+    """`methods` takes a size. Folders are named by how a config departs from the preset `base`."""
+    return Experiment(
+        name,
+        cache(lambda size: _arms(methods(size), name)),
+        dict.fromkeys(SIZES, SEEDS),
+        "full.experiments.comparisons:return_and_q",
+        usual=lambda config: preset(base, config.algorithm),
+    )
+
+
+def from_file(text: str, sized: bool) -> Experiment:
+    """FILE.py:NAME holds the methods, or is a function of the size that gives them."""
+    file, _, name = text.rpartition(":")
+    require(file.endswith(".py"), f"write your own experiment as FILE.py:NAME, not {text!r}")
+    path = Path(file).expanduser().resolve()
+    require(path.is_file(), f"there is no file {file}")
+    names = vars(load_file(path, refresh=True))
+    require(name in names, f"{file} does not define {name!r}; {suggest(name, [*names])}")
+    found = names[name]
+    require(callable(found) or not sized, f"--size needs {name} to be a function of the size")
+    return experiment(found if callable(found) else lambda _: found, text)
+
+
+def from_preset(name: str, algorithms: Sequence[Any]) -> Experiment:
+    configs = [preset(name, algorithm) for algorithm in algorithms]
+    several = len(configs) > 1
+    methods = {str(config.algorithm) * several: config for config in configs}
+    return experiment(lambda _: methods, "the preset", name)
+
+
+def _arms(methods: Any, name: str) -> list[Arm]:
+    configs = [*methods.values()] if isinstance(methods, Mapping) else methods
+    fine = isinstance(configs, Sequence) and all(isinstance(one, Config) for one in configs)
+    require(fine and configs, f"{name} must be a list of full.config.Config, or a dict of them")
+    if isinstance(methods, Mapping):
+        return [Arm(str(label), config) for label, config in methods.items()]
+    settings = [describe(replace(config, task=configs[0].task)) for config in configs]
+    differing = [
+        key
+        for key in dict.fromkeys(key for one in settings for key in one)
+        if len({str(one[key]) for one in settings if key in one}) > 1
+    ]
+    labels = [" ".join(word(key, one[key]) for key in differing if key in one) for one in settings]
+    return [*map(Arm, labels, configs)]

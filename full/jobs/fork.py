@@ -1,0 +1,119 @@
+"""A fork is a new run that starts from another run's checkpoint, which it only reads."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from full.config import Config
+from full.jobs.checkpoints import Checkpoints
+from full.jobs.trained import read_record
+from full.training.state import State
+from mvp.core.clock import Clock
+from mvp.core.options import Options
+from mvp.core.schedule import Schedule, make_schedules
+from mvp.lab.commands.console import say, warn
+from mvp.lab.commands.naming import describe, text
+from mvp.settings import flag, require
+
+# The stored data, weights and moments have their meaning only under these.
+FIXED = (
+    *("task", "action_repeat", "episode_steps", "normalise_observations", "capacity"),
+    *("warmup_steps", "prime_updates", "prime_optimiser", "optimiser"),
+    *("hidden", "critics", "encoder", "layernorm", "activation"),
+)
+
+
+def require_fit(config: Config, seeds: Sequence[int], parent: Path, out: Path) -> None:
+    """Whatever can be told from the parent's config.json. The checkpoint is judged as it loads."""
+    record, new = read_record(parent), describe(config)
+    require(not out.resolve().is_relative_to(parent.resolve()), f"--out must be outside {parent}")
+    require(Checkpoints(parent / "checkpoint").exist(), f"--fork: {parent} has no checkpoint")
+    own = ", ".join(map(str, record["seeds"]))
+    require(list(seeds) == record["seeds"], f"a fork has the seeds of {parent}, which are {own}")
+    old = _settings(record)
+    for name in FIXED:
+        was = f"{parent} has {text(old[name])}, and this has {text(new[name])}"
+        require(old[name] == new[name], f"a fork cannot change {flag(name)}: {was}")
+    require(
+        (old["sampler"] == "prioritised") == (new["sampler"] == "prioritised"),
+        "a fork cannot change --sampler to or from prioritised, whose priorities are in the run",
+    )
+
+
+def require_same_parent(folder: Path, stored: dict[str, Any], parent: Path | None) -> None:
+    """A fork that has a checkpoint of its own can go on without its parent."""
+    was = stored.get("parent", {}).get("folder")
+    if parent:
+        held = f"a fork of {was}" if was else "a run that is not a fork"
+        require(was == str(parent.resolve()), f"{folder} holds {held}; change --out")
+    elif was and not stored["completed_steps"]:
+        started = Checkpoints(folder / "checkpoint").exist()
+        require(started, f"{folder} has yet to start; add --fork {was}")
+
+
+def start(state: State, parent: Path) -> tuple[dict[str, Any], dict[str, str]]:
+    """Load the parent into `state`. Gives what config.json says of it, and its tables as text."""
+    record = read_record(parent)
+    saved = Checkpoints(parent / "checkpoint").load(state.replay, read_only=True)
+    require(saved, f"--fork: {parent} has no checkpoint")
+    assert saved is not None
+    old, clock = _settings(record), state.clock
+    state.load_state_dict(saved["run"] | {"due": state.timetable.due.tolist()})
+    _require_same_past(state, old)
+    _carry_schedules(state, old, saved["run"]["due"])
+    # What was pending at the old ratio still is. The new ratio counts from here.
+    ratios = Clock(0, Options(replay_ratio=old["replay_ratio"])).ratio, clock.ratio
+    before, now = (clock.decisions * one.numerator // one.denominator for one in ratios)
+    clock.extra_updates += before - now
+    steps, updates = int(clock.steps.min()), int(clock.updates.min())
+    say(f"Forking {parent} at {steps:,} steps and {updates:,} updates.")
+    if not (state.has_time_left().any() or state.pending_updates().any()):
+        warn(f"the fork has nothing left to do: give it more --steps than {steps:,}")
+    about = {"folder": str(parent.resolve()), "label": record["label"], "settings": old}
+    return about | {"steps": steps, "updates": updates}, saved["tables"]
+
+
+def _settings(record: dict[str, Any]) -> dict[str, Any]:
+    """A setting that is newer than the folder had its default there."""
+    return describe(Config()) | dict(record["settings"])
+
+
+def _require_same_past(state: State, old: dict[str, Any]) -> None:
+    config, steps = state.config, int(state.clock.steps.max())
+    if state.pool.switched.any():
+        same = (config.switch_at, config.switch_to) == (old["switch_at"], old["switch_to"])
+        require(same, "the parent has switched, so a fork keeps its --switch-at and --switch-to")
+    elif config.switch_at:
+        late = config.switch_at > steps - config.action_repeat
+        require(late, f"--switch-at {config.switch_at:,} is past: the parent is at step {steps:,}")
+
+
+def _carry_schedules(state: State, old: dict[str, Any], old_due: list[float]) -> None:
+    """A schedule that the parent had goes on as it was. A new one starts from the present."""
+    timing = ("reset_every_steps", "reset_every_updates", "reset_at", "reset_after_priming")
+    others = [f"reset@{one.rpartition('@')[2]}" for one in old["schedules"]]
+    earlier = make_schedules(Options(**{name: old[name] for name in timing}, schedules=(*others,)))
+    by_run = np.reshape(old_due, (len(state.seeds), len(earlier)))
+    clock = state.clock
+    clock.earlier_steps[:] = clock.steps  # a run without a schedule does not keep this count
+    # The highest value of each counter whose moment has passed.
+    passed = {
+        "earlier_steps": clock.steps - state.config.action_repeat,
+        "later_updates": clock.later_updates - 1,
+        "episodes": clock.episodes,
+        "primed": clock.primed & (clock.decisions > 0),
+    }
+    for entry, (run, one) in enumerate(state.timetable.entries):
+        kept = dict(zip(map(_timing, earlier), by_run[run], strict=True))
+        due = kept.get(_timing(one), one.next_after(int(passed[one.counter][run])))
+        # Priming ends only once, so there a second moment never comes.
+        over = due == np.inf or (one.counter == "primed" and due > 1)
+        if over and run == 0 and _timing(one) not in kept:
+            warn(f"{one.flag} never fires: the parent is past that moment")
+        state.timetable.due[entry] = due
+
+
+def _timing(schedule: Schedule) -> tuple[str, int, bool]:
+    return schedule.counter, schedule.every, schedule.once

@@ -1,0 +1,101 @@
+"""For a paper: a figure laid out anew at a column's width, and a table as LaTeX and Markdown."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from mvp.lab.storage.files import atomic, write_text
+
+TABLE_FILES = ("scores.md", "scores.tex")
+FONT = 7  # points
+LETTERS = 18  # that fit in an inch at that size
+PANEL = 1.9  # inches, the narrowest that can be read
+LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"},
+}
+
+
+def save_pdf(figure: Figure, path: Path, width: float = 0) -> None:
+    """With TrueType fonts, which journals ask for; and no date, so equal data give one file."""
+    if width:
+        fit(figure, width)
+    with atomic(path) as file, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+
+
+def fit(figure: Figure, width: float) -> None:
+    """Shrinking the whole picture would leave its text unreadable. So the panels move instead."""
+    height = 0.55 * figure.get_figheight() * _rearrange(figure, width)
+    for legend in [*figure.legends]:
+        names = [_wrapped(one.get_text(), width - 0.6) for one in legend.get_texts()]
+        longest = max(len(line) for name in names or [""] for line in name.split("\n"))
+        columns = max(int(width * LETTERS // (longest + 7)), 1)
+        height += 0.13 * sum(name.count("\n") + 1 for name in names) / columns
+        legend.remove()
+        handles: Any = legend.legend_handles
+        look: dict[str, Any] = {"ncols": columns, "frameon": False, "fontsize": FONT}
+        figure.legend(handles, names, loc="outside lower center", **look)
+    for words in figure.texts:  # the title, and any label that the panels share
+        words.set_text(_wrapped(words.get_text(), width))
+        height += 0.1 * words.get_text().count("\n")
+    for panel in figure.axes:
+        panel.tick_params(labelsize=FONT, length=2, pad=1.5)
+        panel.set_ylabel(_wrapped(panel.get_ylabel(), 1.6))
+    for words in figure.findobj(Text):
+        words.set_fontsize(FONT)
+    for line in figure.findobj(Line2D):
+        line.set_linewidth(0.7 * line.get_linewidth())
+    figure.set_size_inches(width, height)
+    figure.set_layout_engine("constrained")
+
+
+def _rearrange(figure: Figure, width: float) -> float:
+    """Into as many columns as fit. Gives the factor by which the number of rows has grown."""
+    places = {panel: place for panel in figure.axes if (place := panel.get_subplotspec())}
+    rows, columns = next(iter(places.values())).get_geometry()[:2]
+    fitting = max(int(width // PANEL), 1)
+    if fitting >= columns:
+        return 1.0
+    grid, first = figure.add_gridspec(-(-len(places) // fitting), fitting), next(iter(places))
+    for index, panel in enumerate(places):
+        panel.set_subplotspec(grid[index])
+        if not any(one.get_text() for one in panel.get_yticklabels()):  # it used the first's
+            panel.set_yticks(first.get_yticks(), [x.get_text() for x in first.get_yticklabels()])
+    return 0.8 * grid.nrows / rows
+
+
+def _wrapped(words: str, inches: float) -> str:
+    return "\n".join(textwrap.fill(line, int(inches * LETTERS)) for line in words.split("\n"))
+
+
+def write_tables(folder: Path, rows: pd.DataFrame, caption: str) -> None:
+    """`rows` has a method as each index. Users' text stays text in both languages."""
+    cells = [["method", *rows.columns], *rows.reset_index().to_numpy()]
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in cells]
+    write_text(folder / "scores.md", _markdown(cells, caption))
+    write_text(folder / "scores.tex", _latex(cells, caption))
+
+
+def _markdown(cells: list[list[str]], caption: str) -> str:
+    escaped = [[re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", cell) for cell in row] for row in cells]
+    lines = ["| " + " | ".join(row) + " |" for row in escaped]
+    lines.insert(1, "|---|" + "---:|" * (len(cells[0]) - 1))
+    return "\n".join([caption, "", *lines, ""])
+
+
+def _latex(cells: list[list[str]], caption: str) -> str:
+    escaped = [[cell.translate(str.maketrans(LATEX)) for cell in row] for row in cells]
+    # In braces, or a name that starts with [ or * would be read as part of the line before.
+    head, *body = [" & ".join([f"{{{name}}}", *rest]) + r" \\" for name, *rest in escaped]
+    start = r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"
+    lines = [start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join([f"% {caption}", r"% It needs \usepackage{booktabs}.", *lines, ""])

@@ -1,0 +1,119 @@
+"""Forks: new runs from another run's checkpoint."""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from full import runner
+from full.stored import load
+from full.train import main
+from tests.full import tiny
+
+
+@pytest.fixture(autouse=True)
+def no_figure(monkeypatch):
+    tiny.skip_figure(monkeypatch)
+
+
+@pytest.fixture
+def parent(tmp_path):
+    return tiny.run(tmp_path / "parent", steps=40, seeds=2)
+
+
+def fork(parent, flags="--steps 60", name="fork"):
+    main(["--fork", str(parent), "--out", str(parent.parent / name), *flags.split()])
+    return parent.parent / name
+
+
+@pytest.mark.parametrize("stop", [5, 16, 19])
+def test_with_nothing_changed_it_gives_the_unbroken_runs_numbers(tmp_path, stop):
+    busy = {"reset_every_steps": 15, "reset_every_updates": 7, "sampler": "prioritised"}
+    config = tiny.config(**busy, replay_ratio=1.5, switch_at=32, schedules=("redo@at=44",))
+    whole = runner.train(config, tmp_path / "whole", [3, 4], device="cpu")
+    with closing(runner.Job(config, (3, 4), tmp_path / "parent", "a", "cpu")()) as shares:
+        for _ in range(stop):
+            next(shares)
+    before = tiny.files(tmp_path / "parent")
+    assert tiny.texts(fork(tmp_path / "parent", "")) == tiny.texts(whole.folder)
+    assert tiny.files(tmp_path / "parent") == before
+
+
+def test_arms_that_share_a_priming_equal_arms_that_each_paid_for_it(tmp_path):
+    primed = tiny.run(tmp_path / "primed", steps=20, prime_updates=6)
+    for name, change in [("a", {"reset_after_priming": True}), ("b", {"reset_at": 20})]:
+        flags = " ".join(tiny.flags("", **change)[-1 if name == "a" else -2 :])
+        whole = tiny.run(tmp_path / f"whole {name}", prime_updates=6, **change)
+        assert tiny.texts(fork(primed, f"--steps 60 {flags}", name)) == tiny.texts(whole)
+        assert tiny.table(whole, "train")["resets"].iloc[-1] == 1
+
+
+def test_a_new_ratio_and_a_new_schedule_count_from_the_fork(parent):
+    out = fork(parent, "--steps 80 --replay-ratio 3 --reset-every-steps 25")
+    rows = tiny.table(out, "train").query("seed == 1")
+    assert rows["updates"].tolist() == [0, 10, 40, 70]
+    assert rows["resets"].tolist() == [0, 0, 1, 2]  # at 50 and 75, and not for 25
+    about = tiny.record(out)["parent"]
+    assert (about["folder"], about["steps"], about["updates"]) == (str(parent.resolve()), 40, 10)
+
+
+def test_a_new_learning_rate_acts_and_a_report_keeps_the_fork_apart(parent):
+    same, other = fork(parent), fork(parent, "--steps 60 --lr 0.1", "other")
+    q = [tiny.table(out, "train").query("seed == 0")["q_mean"].tolist() for out in (same, other)]
+    assert q[0][:2] == q[1][:2] and q[0][2] != q[1][2]
+    assert tiny.record(other)["label"] == tiny.record(parent)["label"] + " lr=0.1"
+    assert load(parent.parent).runs["method"].nunique() == 3
+
+
+def test_it_resumes_with_or_without_its_parent(parent):
+    whole = tiny.texts(fork(parent, "--steps 100 --replay-ratio 2", "whole"))
+    out = fork(parent, "--steps 60 --replay-ratio 2")
+    fork(parent, "--steps 80 --replay-ratio 2")
+    shutil.rmtree(parent)
+    main(["--config", str(out), "--out", str(out), "--steps", "100"])
+    assert tiny.texts(out) == whole and tiny.record(out)["parent"]["steps"] == 40
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--hidden 8,8", "cannot change --hidden"),
+        ("--task pendulum-swingup", "cannot change --task"),
+        ("--dropout 0.1", "does not fit these networks"),
+        ("--algorithm td3", "does not fit these networks"),
+        ("--sampler prioritised", "prioritised"),
+        ("--seeds 3", "which are 0, 1"),
+        ("--steps 30", "has already made 40"),
+        ("--steps 60 --switch-at 10", "is past"),
+        ("--preset quick", "leave out --preset"),
+    ],
+)
+def test_a_fork_that_cannot_be_is_refused_and_leaves_no_run(parent, capsys, flags, cause):
+    with pytest.raises(SystemExit, match="2"):
+        fork(parent, flags)
+    assert cause in capsys.readouterr().err
+    assert not (parent.parent / "fork/config.json").exists()
+
+
+def test_no_run_is_overwritten(parent, capsys):
+    other = tiny.run(parent.parent / "other", steps=40, seeds=2)
+    before = tiny.files(parent.parent)
+    for name in ("parent", "other", "parent/inside"):
+        with pytest.raises(SystemExit, match="2"):
+            fork(parent, name=name)
+    assert "not a fork" in capsys.readouterr().err
+    assert tiny.files(parent.parent) == before and other.exists()
+
+
+def test_a_moment_that_has_passed_is_warned_of(parent, capsys):
+    out = fork(parent, "--steps 60 --reset-at 10 50")
+    assert "--reset-at 10 never fires" in capsys.readouterr().err
+    assert tiny.table(out, "train")["resets"].max() == 1
+
+
+def test_a_damaged_checkpoint_of_the_parent_stays_where_it_is(parent):
+    max(parent.glob("checkpoint/state-*")).write_bytes(b"damaged")
+    before = tiny.files(parent)
+    runner.train(replace(tiny.config(), steps=60), parent.parent / "fork", fork=parent)
+    assert tiny.files(parent) == before

@@ -1,0 +1,89 @@
+"""The finding, and figures and tables for a paper."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+from full import report
+from full.reports.study import study
+from full.stored import load
+from mvp.lab.commands.paper import Paper
+from mvp.lab.reading.choosing import arranged
+from mvp.lab.reports import charts, typeset
+from mvp.lab.reports.finding import finding
+from mvp.lab.reports.study import aggregates
+from mvp.settings import InputError
+from tests.full.folders import run_folder
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scored(**methods):
+    for name, scores in methods.items():
+        run_folder(f"runs/{name}", name, {seed: [0, 0, x] for seed, x in enumerate(scores)})
+    return load("runs")
+
+
+@pytest.mark.parametrize(
+    ("methods", "words"),
+    [
+        (
+            {"a": [1, 2], "b": [3, 40]},
+            "“b” has the highest.*21.5. Next is “a”, with 1.5.*not settle",
+        ),
+        ({"a": range(20, 32), "b": range(12)}, "“a” has.*support that order.*probability 1.00"),
+        ({"a": [1], "b": [3]}, "may be luck"),
+        ({"a": [1, 3], "b": [2, 2]}, "share the highest"),
+        ({"a": [1, 3]}, "of “a” is 2."),
+    ],
+)
+def test_the_finding_claims_no_more_than_the_seeds_show(methods, words):
+    found = study(scored(**methods))
+    assert re.search(words, finding(found, {"aggregates": aggregates(found)}))
+
+
+def test_a_method_keeps_its_colour_under_another_name_and_place():
+    results = scored(a=[1], ofn=[2], z=[3])
+    assert study(results).colours == {"a": 0, "ofn": 1, "z": 2}
+    moved = study(arranged(results, Paper(rename=("z", "Ours"), order=("Ours", "ofn"))))
+    assert moved.methods == ["Ours", "ofn", "a"] and moved.colours == {"a": 0, "ofn": 1, "Ours": 2}
+    for paper, cause in [(("z", "a"), "one name"), (("y", "b"), "no method"), (("z",), "pairs")]:
+        with pytest.raises(InputError, match=cause):
+            arranged(results, Paper(rename=paper))
+
+
+def test_at_a_columns_width_all_text_is_readable_and_inside_the_figure():
+    found = study(scored(**{"a method with a long name": [1, 2], "b": [3, 4]}))
+    figure = charts.aggregates(found, aggregates(found))
+    typeset.fit(figure, 3.25)
+    figure.draw_without_rendering()
+    box = figure.get_tightbbox()
+    assert figure.get_figwidth() == 3.25 and box.x0 >= 0 and box.x1 <= 3.25
+    assert {words.get_fontsize() for words in figure.findobj(Text)} == {7}
+    assert all(panel.get_yticklabels()[1].get_text() == "b" for panel in figure.axes)
+
+
+def test_names_stay_text_in_both_tables():
+    rows = pd.DataFrame({"Mean": ["1 (0 to 2)"]}, index=["[a_b] $5% | <i>\\x\n&"])
+    typeset.write_tables(Path(), rows, "Scores")
+    latex = (
+        r"{[a\_b] \$5\% \textbar{} \textless{}i\textgreater{}\textbackslash{}x \&} & 1 (0 to 2) \\"
+    )
+    assert latex in Path("scores.tex").read_text().splitlines()
+    markdown = r"| \[a\_b\] \$5% \| \<i\>\\x \& | 1 (0 to 2) |"
+    assert markdown in Path("scores.md").read_text().splitlines()
+
+
+@pytest.mark.slow
+def test_the_page_opens_with_its_finding():
+    scored(a=[1, 2], b=[3])
+    report.main(["runs", "--out", "out", "--width", "3.25"])
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert page.index("has the highest") < page.index('id="scores"') < page.index('id="notes"')
+    assert b"/MediaBox [ 0 0 234 " in Path("out/curves.pdf").read_bytes()
