@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from full.config import Config
 from full.loading import agent_class
 from mvp.core.memory import Memory, RunningMoments
-from mvp.core.optim import Learner, Phase
+from mvp.core.optim import EPSILON, Learner, Phase
 from mvp.core.replay import Batch, Replay, Sample
 from mvp.core.seeding import Streams
 from mvp.settings import require
@@ -22,8 +22,9 @@ Part = TypeVar("Part", Learner, Memory, RunningMoments)
 class Agent(Protocol):
     """An algorithm's class has these names. It does not inherit from this one.
 
-    It may also have `bonus(obs, noise)`, for what its Q counts beside the reward, and
-    `observe(batch, starts, runs)`, which sees each new transition.
+    It may also have `bonus(obs, noise)`, for what its Q counts beside the reward;
+    `observe(batch, starts, runs)`, which sees each new transition; and `acting_noise`, the count of
+    random numbers that `act` needs, if that is not the size of an action.
     """
 
     acts_with: tuple[str, ...]  # the learners that `act` uses
@@ -42,8 +43,8 @@ class Agent(Protocol):
 class Setup:
     """The task's sizes, and the makers of all that differs from run to run."""
 
-    obs_size: int
-    action_size: int
+    obs_size: int  # for images, the frames in a stack
+    action_size: int  # for discrete actions, how many there are
     replay: Replay
     streams: Streams
     hidden_dtype: torch.dtype | None = None
@@ -55,10 +56,11 @@ class Setup:
         lr: float,
         weight_decay: float = 0.0,
         target: bool = False,
+        epsilon: float = EPSILON,
     ) -> Learner:
-        """`make` builds one run's network, at the start and at each reset."""
+        """`make` builds one run's network, at the start and at each reset. `epsilon` is Adam's."""
         where = self.replay.device, self.hidden_dtype
-        return self._keep(Learner(make, self.streams, lr, weight_decay, target, *where))
+        return self._keep(Learner(make, self.streams, lr, weight_decay, target, *where, epsilon))
 
     def memory(self, initial: Tensor, survives_reset: bool = False) -> Memory:
         initial = initial.to(self.replay.device)
@@ -90,5 +92,12 @@ def make_agent(config: Config, setup: Setup) -> Agent:
         )
     for key in ("critic", *agent.acts_with):
         require(isinstance(vars(agent).get(key), Learner), f"{name}: self.{key} must be a learner")
+    needed_by_scope = {"actor": "actor", "keep-encoder": "encoder"}.get(
+        config.reset_scope, "critic"
+    )
+    require(
+        hasattr(agent, needed_by_scope),
+        f"--reset-scope {config.reset_scope}: {config.algorithm} has no separate {needed_by_scope}",
+    )
     require(agent.period >= 1, f"{name}: its period must be at least 1")
     return agent

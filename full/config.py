@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any, ClassVar
 
 from full import loading
-from full.envs.tasks import MOTORS, canonical
+from full.envs.tasks import MOTORS, TASKS, Frames, canonical
 from mvp.core.options import Options
 from mvp.lab.commands.naming import departures, text
-from mvp.settings import InputError, flag, require, setting
+from mvp.settings import InputError, Needs, flag, require, setting
 
 UPDATE_COST = 10  # an update takes about as long as this many simulator steps
 
@@ -18,13 +18,16 @@ class Config(Options):
     """`Config(algorithm="td3", ...)` gives the subclass `Settings` of that algorithm's file."""
 
     ALGORITHM: ClassVar[loading.Algorithm | None] = None  # whose subclass this is
+    DISCRETE: ClassVar[bool] = False  # whether it chooses among actions, as one-hot vectors
+    NOISY_EVALUATION: ClassVar[bool] = False  # whether `act` is given noise in evaluations too
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}  # its own, in place of those of these names
 
     algorithm: Any = setting(
         "sac",
         "One of ours, or a file of your own.",
         metavar="{" + ",".join([*loading.NAMES, "FILE.py"]) + "}",
     )
-    task: str = setting("dog-stand", "A DeepMind Control task, or a Gymnasium id with Box spaces.")
+    task: str = setting("dog-stand", "A DeepMind Control task, an Atari game or a Gymnasium id.")
     steps: int = setting(1_000_000, "Simulator steps, with warm-up, without evaluation.", least=1)
     action_repeat: int = setting(2, "Simulator steps per agent decision.", least=1, most=1000)
     episode_steps: int = setting(
@@ -40,6 +43,9 @@ class Config(Options):
     )
     normalise_observations: bool = setting(
         False, "Standardise observations by the mean and variance of all that the run has seen."
+    )
+    clip_rewards: bool = setting(
+        False, "Learn from rewards cut to ±1. Returns are of the real ones."
     )
     tau: float = setting(0.005, "How far the target moves at each update.", above=0, most=1)
 
@@ -75,6 +81,10 @@ class Config(Options):
         object.__setattr__(self, "task", canonical(self.task))
         object.__setattr__(self, "switch_to", canonical(self.switch_to, "--switch-to", MOTORS))
         require(
+            not (self.DISCRETE and self.switch_at and self.switch_to in MOTORS),
+            f"--switch-to {self.switch_to} needs continuous actions; name a task instead",
+        )
+        require(
             self.warmup_steps or not self.prime_updates,
             "--prime-updates needs data to prime on: --warmup-steps must be at least 1",
         )
@@ -82,6 +92,11 @@ class Config(Options):
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process cannot import the subclass, so it reads the algorithm's file itself."""
         return partial(Config, **{name: getattr(self, name) for name in names_in(self)}), ()
+
+    @property
+    def frames(self) -> Frames | None:
+        """How the agent sees the task as images, if it does."""
+        return None
 
     def world(self, switched: bool) -> tuple[str, float]:
         """The task, and the factor on its actions, before the switch or after it."""
@@ -100,6 +115,29 @@ class Config(Options):
     def work(self) -> int:
         """The run's rough size, in simulator steps, for progress bars."""
         return self.steps + UPDATE_COST * (self.prime_updates + self.later_updates)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelConfig(Config):
+    """The base of the `Settings` of an algorithm that sees images."""
+
+    frame_size: int = setting(84, "Width and height of a frame, in pixels.", least=8, most=256)
+    frame_stack: int = setting(4, "Frames in an observation.", least=1, most=16)
+    random_shift: int = setting(4, "The most pixels by which training moves an image.", least=0)
+    shadows: bool = setting(
+        True,
+        "Draw shadows, reflections and smooth edges, which is slow.",
+        needs=Needs("a DeepMind Control task", lambda config: config.task in TASKS),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(not self.normalise_observations, "--normalise-observations is not for images")
+        require(self.random_shift < self.frame_size, "--random-shift must be below --frame-size")
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self.frame_size, self.frame_stack, self.shadows)
 
 
 def names_in(settings: Any) -> set[str]:
@@ -164,9 +202,9 @@ CHANGES: dict[str, dict[str, Any]] = {
 
 def preset(name: str, algorithm: Any = None) -> Config:
     """With its own algorithm, unless another is given."""
-    changes = CHANGES[name] | ({"algorithm": algorithm} if algorithm else {})
-    known = names_in(Config(algorithm=changes.get("algorithm", Config.algorithm)))
-    return Config(**{key: value for key, value in changes.items() if key in known})
+    usual = Config(algorithm=algorithm or CHANGES[name].get("algorithm", Config.algorithm))
+    changes = usual.PRESETS.get(name, CHANGES[name]) | {"algorithm": usual.algorithm}
+    return Config(**{key: value for key, value in changes.items() if key in names_in(usual)})
 
 
 PRESETS: dict[str, Any] = {name: preset(name) for name in CHANGES}

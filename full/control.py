@@ -9,8 +9,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from full.envs.atari import make_atari
 from full.envs.foreign import make_foreign
-from full.envs.tasks import EPISODE_STEPS, TASKS
+from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
 from mvp.settings import InputError, require
 
 
@@ -63,9 +64,11 @@ class ControlTask(gym.Env[np.ndarray, np.ndarray]):
 
 
 def make_env(task: str, episode_steps: int = 0) -> gym.Env[Any, Any]:
-    """A suite task or a Gymnasium id, under a time limit, which is a truncation."""
+    """A suite task, a game or a Gymnasium id, under a time limit, which is a truncation."""
     if task in TASKS:
         return gym.wrappers.TimeLimit(ControlTask(task), episode_steps or EPISODE_STEPS)
+    if is_atari(task):
+        return make_atari(task, episode_steps=episode_steps)
     return make_foreign(task, episode_steps)
 
 

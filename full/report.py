@@ -28,7 +28,7 @@ class Command(Reporting):
         (), "For other people's files: ROLE=NAME, where ROLE is method, task, seed, step or return."
     )
     tasks: tuple[str, ...] = setting(
-        (), "Task names, or dmc15, dog, humanoid; by default those of your own runs, or else all."
+        (), "Task names, or dmc15, dog, humanoid, atari100k; by default your own runs' tasks."
     )
 
 

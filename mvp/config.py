@@ -53,6 +53,7 @@ class Config(Options):
         super().__post_init__()
         make_lake(self.maps, self.crossing_steps)  # refuses a bad map
         require(self.reset_scope != "actor", "--reset-scope actor: DQN has no actor")
+        require(self.reset_scope != "keep-encoder", "--reset-scope keep-encoder is for images")
         require(
             self.episodes or (self.prime_updates and self.warmup_steps and not self.learn_after),
             "--episodes must be at least 1",

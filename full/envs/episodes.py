@@ -1,6 +1,7 @@
 """Whole episodes played by a frozen policy, to see how good it really is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from full.envs.simulator import Simulator
 from mvp.core.seeding import Rng
 
 Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # fn(obs, noise) -> action
+MOST_IMAGES = 1000  # decisions that are kept of an episode of images, which can last for hours
 
 
 class Episode(NamedTuple):
@@ -16,24 +18,37 @@ class Episode(NamedTuple):
     action: np.ndarray
     noise: np.ndarray  # that each action was drawn with; zeros if the policy did not explore
     reward: np.ndarray
-    terminal: bool
+    terminal: np.ndarray
     faults: int
 
 
-def play(simulator: Simulator, act: Act, rng: Rng, explore: bool) -> Episode:
-    faults, decisions = simulator.faults, []
+def decisions(
+    simulator: Simulator, act: Act, rng: Rng, explore: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float, bool]]:
+    """The observation, action, noise, reward and terminal flag of each decision of one episode."""
     simulator.reset(rng)
-    while True:
-        obs, noise = simulator.obs, np.zeros(simulator.action_size, np.float32)
-        if explore:
-            noise = rng.standard_normal(simulator.action_size, np.float32)
+    size, ended = getattr(act, "noise_size", None) or simulator.action_size, False
+    while not ended:
+        obs = simulator.obs
+        noise = rng.standard_normal(size, np.float32) if explore else np.zeros(size, np.float32)
         action = np.nan_to_num(act(obs, noise if explore else None))
         outcome = simulator.step(action)
-        decisions.append((obs, action, noise, outcome.reward))
-        if outcome.ended:
-            seen, actions, noises, rewards = map(np.array, zip(*decisions, strict=True))
-            faults = simulator.faults - faults
-            return Episode(seen, actions, noises, rewards, outcome.terminal, faults)
+        yield obs, action, noise, outcome.reward, outcome.terminal
+        ended = outcome.ended
+
+
+def play(simulator: Simulator, act: Act, rng: Rng, explore: bool) -> Episode:
+    faults, most = simulator.faults, MOST_IMAGES if simulator.obs.ndim > 1 else None
+    made = islice(decisions(simulator, act, rng, explore), most)
+    obs, action, noise, reward, terminal = map(np.array, zip(*made, strict=True))
+    return Episode(obs, action, noise, reward, terminal, simulator.faults - faults)
+
+
+def score(simulator: Simulator, act: Act, rng: Rng, explore: bool) -> tuple[float, int]:
+    """Only a whole episode's return and its count of faults, which take no room."""
+    faults = simulator.faults
+    rewards = [decision[3] for decision in decisions(simulator, act, rng, explore)]
+    return float(np.sum(rewards)), simulator.faults - faults
 
 
 def returns(episode: Episode, bonus: np.ndarray, discount: float) -> np.ndarray:
@@ -42,11 +57,11 @@ def returns(episode: Episode, bonus: np.ndarray, discount: float) -> np.ndarray:
     Q looks past the time limit, so there the episode's last tenth is taken to go on for ever.
     """
     following = 0.0
-    if not episode.terminal and discount < 1:
+    if discount < 1:
         last = max(len(bonus) // 10, 1)
         following = float((episode.reward + bonus)[-last:].mean()) / (1 - discount)
     found = np.empty(len(bonus))
     for t in reversed(range(len(bonus))):
-        found[t] = episode.reward[t] + discount * following
+        found[t] = episode.reward[t] + discount * following * (not episode.terminal[t])
         following = found[t] + bonus[t]
     return found

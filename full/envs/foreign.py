@@ -20,13 +20,16 @@ def make_foreign(task: str, episode_steps: int = 0, **keywords: Any) -> gym.Env[
     try:
         with generators.in_use():
             env = gym.make(task, max_episode_steps=episode_steps or None, **keywords)
-    except (gym.error.Error, ImportError, ValueError) as error:
+    except (gym.error.Error, ImportError, ValueError, TypeError) as error:
         lacking = error.name if isinstance(error, ModuleNotFoundError) else None
         own = lacking is None or task.startswith(lacking)
         advice = "" if own else f". Try: pip install {str(lacking).partition('.')[0]}"
         raise InputError(f"--task {task}: {error}{advice}") from error
     actions, observations = env.action_space, env.observation_space
-    require(isinstance(actions, gym.spaces.Box), f"--task {task} has {actions} actions, not a Box")
+    require(
+        isinstance(actions, gym.spaces.Box | gym.spaces.Discrete),
+        f"--task {task} has {actions} actions, not a Box or Discrete",
+    )
     require(
         observations.is_np_flattenable,
         f"--task {task} has {observations} observations, which do not make a vector of one length",

@@ -14,11 +14,14 @@ import numpy as np
 import torch
 
 from full.config import Config
-from full.envs.episodes import Act, Episode, play
+from full.envs.actions import Discrete
+from full.envs.episodes import Act, Episode, play, score
 from full.envs.simulator import Lifetime, Outcome, Simulator
+from full.envs.tasks import is_atari
 from mvp.core.seeding import Rng
 from mvp.lab.execution.machine import using_threads
 from mvp.lab.execution.workers import Worker, portable
+from mvp.settings import require
 
 
 class EvalEpisode(NamedTuple):
@@ -32,7 +35,19 @@ class EvalEpisode(NamedTuple):
 
 def make_simulator(config: Config, switched: bool = False) -> Simulator:
     task, motors = config.world(switched)
-    return Simulator(task, config.action_repeat, config.episode_steps, motors)
+    require(
+        config.frames or not is_atari(task),
+        f"--task {task} is seen as images, and {config.algorithm} takes none. Try --algorithm spr",
+    )
+    simulator = Simulator(task, config.action_repeat, config.episode_steps, motors, config.frames)
+    discrete = isinstance(simulator.actions, Discrete)
+    kinds, fitting = ["continuous", "discrete"], ["sac or drq", "dqn or spr"][discrete]
+    require(
+        discrete == config.DISCRETE,
+        f"--task {task} has {kinds[discrete]} actions, and {config.algorithm} takes "
+        f"{kinds[config.DISCRETE]} ones. Try --algorithm {fitting}",
+    )
+    return simulator
 
 
 class Shard:
@@ -69,16 +84,18 @@ class Shard:
         self.lifetimes[run].load_state_dict(state)
 
     def play(self, _: int, episode: EvalEpisode) -> Episode:
-        act, rng, explore, switched = episode
-        if switched not in self.testers:
-            self.testers[switched] = make_simulator(self.config, switched)
         # As in a worker. More threads would round differently, and one observation needs no more.
         with using_threads(1):
-            return play(self.testers[switched], act, rng, explore)
+            return play(self._tester(episode.switched), *episode[:3])
 
-    def score(self, number: int, episode: EvalEpisode) -> tuple[float, int]:
-        played = self.play(number, episode)
-        return float(played.reward.sum()), played.faults
+    def score(self, _: int, episode: EvalEpisode) -> tuple[float, int]:
+        with using_threads(1):
+            return score(self._tester(episode.switched), *episode[:3])
+
+    def _tester(self, switched: bool) -> Simulator:
+        if switched not in self.testers:
+            self.testers[switched] = make_simulator(self.config, switched)
+        return self.testers[switched]
 
 
 class Pool:

@@ -1,18 +1,23 @@
 """An environment as the agent meets it: actions in ±1, repeated; faults survived; resumable."""
 
+import os
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 import torch
 
 from full.control import SimulatorFault, make_env
-from full.envs.tasks import TASKS
+from full.envs.actions import actions_of
+from full.envs.atari import make_atari
+from full.envs.foreign import make_foreign
+from full.envs.pixels import eye
+from full.envs.tasks import TASKS, Frames, is_atari
 from mvp.core.seeding import Rng, next_seed, stream
 from mvp.lab.commands.console import warn, warn_once
 from mvp.settings import InputError
 
 RESET_TRIES = 10
-UNBOUNDED = 1e10
 
 
 class Outcome(NamedTuple):
@@ -22,64 +27,84 @@ class Outcome(NamedTuple):
     reward: float
     terminal: bool  # a time limit is not terminal: the target bootstraps through it
     steps: int
-    ended: bool
+    ended: bool  # a game goes on after a lost life, although that is terminal
     failed: bool  # the physics broke, so this is no transition to learn from
 
 
 class Simulator:
     def __init__(
-        self, task: str, action_repeat: int, episode_steps: int = 0, motors: float = 1.0
+        self,
+        task: str,
+        action_repeat: int,
+        episode_steps: int = 0,
+        motors: float = 1.0,
+        frames: Frames | None = None,
     ) -> None:
-        self._motors = motors
-        self.env, self.action_repeat = make_env(task, episode_steps), action_repeat
-        space: Any = self.env.action_space
-        # An action without real bounds (lqr's are ±1e10) is left between ±1.
-        bounded = (space.low > -UNBOUNDED) & (space.high < UNBOUNDED)
-        if task not in TASKS and not bounded.all():
+        """`motors` multiplies every action. With `frames`, the agent sees images."""
+        self.env, self.action_repeat = _make(task, episode_steps, frames), action_repeat
+        self.actions, self._motors = actions_of(self.env.action_space), motors
+        if task not in TASKS and not self.actions.bounded:
             warn_once(f"{task} has actions without bounds, so they are kept to a range of 2, as ±1")
-        self._space = space
-        self._low = np.where(bounded, space.low, np.clip(-1, space.low, space.high - 2))
-        self._high = np.where(bounded, space.high, self._low + 2)
-        self.obs = np.zeros(np.prod(self.env.observation_space.shape or (), dtype=int), np.float32)
-        self.action_size = int(self._low.size)
+        self._eye = frames and eye(self.env, task, frames)
+        self.obs: np.ndarray = (
+            np.zeros((frames.stack, frames.size, frames.size), np.uint8)
+            if frames
+            else np.zeros(np.prod(self.env.observation_space.shape or (), dtype=int), np.float32)
+        )
+        self.action_size = self.actions.size
         self.faults, self._foreign = 0, task not in TASKS
 
     def reset(self, rng: Rng) -> None:
         for _ in range(RESET_TRIES):
             try:
-                self.obs = _checked(self.env.reset(seed=next_seed(rng))[0])
+                self._see(self.env.reset(seed=next_seed(rng))[0])
+                self._forget_earlier_frames()
                 return
             except SimulatorFault as fault:
                 self.faults, reason = self.faults + 1, fault
         raise InputError(f"the task failed to start an episode {RESET_TRIES} times: {reason}")
 
-    def to_own_units(self, action: np.ndarray) -> np.ndarray:
-        """From the agent's ±1 to the environment's bounds and shape. A batch may come first."""
-        share = (action.reshape(action.shape[:-1] + self._low.shape) + 1) / 2
-        scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
-        return scaled if self._space.dtype.kind == "f" else scaled.round()
-
-    def from_own_units(self, action: np.ndarray) -> np.ndarray:
-        share = (action - self._low) / np.maximum(self._high - self._low, 1e-30)
-        return (2 * share - 1).reshape(*share.shape[: share.ndim - self._low.ndim], -1)
-
     def step(self, action: np.ndarray) -> Outcome:
         """Repeat the action, stopping at the episode's end. `action` must be finite."""
-        scaled = self.to_own_units(self._motors * action)
-        scaled = scaled.astype(self._space.dtype) if self._foreign else scaled
-        total, steps, terminal, truncated = 0.0, 0, False, False
+        scaled = self.actions.to_own_units(self._motors * action)
+        scaled = scaled.astype(self.env.action_space.dtype) if self._foreign else scaled
+        total, steps, terminal, ended = 0.0, 0, False, False
         try:
-            while steps < self.action_repeat and not (terminal or truncated):
+            while steps < self.action_repeat and not (terminal or ended):
                 steps += 1
-                obs, reward, terminal, truncated, _ = self.env.step(scaled.copy())
-                total += float(reward)
+                obs, reward, terminated, truncated, info = self.env.step(scaled.copy())
+                terminal = bool(terminated or info.get("life_lost"))
+                total, ended = total + float(reward), bool(terminated or truncated)
             _checked(total, "reward")
-            self.obs = _checked(obs)
+            self._see(obs)
         except SimulatorFault as fault:
             self.faults += 1
             warn_once(f"an episode ended early, which physics_errors counts: {_cause(fault)}")
             return Outcome(self.obs, 0.0, False, steps, ended=True, failed=True)
-        return Outcome(self.obs, total, bool(terminal), steps, bool(terminal or truncated), False)
+        outcome = Outcome(self.obs, total, terminal, steps, ended, False)
+        if terminal:
+            self._forget_earlier_frames()
+        return outcome
+
+    def _see(self, obs: Any) -> None:
+        """A frame is drawn once for each decision, and not for each repeat."""
+        if self._eye:
+            self.obs = np.concatenate([self.obs[1:], self._eye(obs)[None]])
+        else:
+            self.obs = _checked(obs)
+
+    def _forget_earlier_frames(self) -> None:
+        if self._eye:
+            self.obs = self.obs[-1:].repeat(len(self.obs), axis=0)
+
+
+def _make(task: str, episode_steps: int, frames: Frames | None) -> gym.Env[Any, Any]:
+    if not frames or task in TASKS:
+        return make_env(task, episode_steps)
+    if is_atari(task):
+        return make_atari(task, frames.size, episode_steps)
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
+    return make_foreign(task, episode_steps, render_mode="rgb_array")
 
 
 class Lifetime:
@@ -94,12 +119,13 @@ class Lifetime:
 
     @property
     def starting(self) -> bool:
-        """Whether the next decision is the first of an episode."""
-        return not self._actions
+        """Whether the next decision is the first of an episode, or of a life."""
+        return not self._actions or self._terminal
 
     def step(self, action: np.ndarray) -> Outcome:
         outcome = self.simulator.step(action)
         self._actions.append(action.copy())
+        self._terminal = outcome.terminal
         if outcome.ended:
             self._begin(self.episode + 1)
         return outcome
@@ -108,7 +134,7 @@ class Lifetime:
         """End the episode, as a time limit would, and go on in another world."""
         self.simulator.env.close()
         self.simulator, simulator.faults = simulator, self.simulator.faults
-        self._begin(self.episode + (not self.starting))
+        self._begin(self.episode + bool(self._actions))
 
     def state_dict(self) -> dict[str, Any]:
         return {

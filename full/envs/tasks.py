@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
@@ -47,19 +48,67 @@ DMC15 = (
     *("hopper-stand", "humanoid-run", "humanoid-stand", "humanoid-walk", "pendulum-swingup"),
     *("quadruped-run", "quadruped-walk", "reacher-hard", "swimmer-swimmer6", "walker-run"),
 )
+# The games of Atari 100k, each with the score of random play and of a person, as Schwarzer et al.
+# (2021) list them.
+GAMES = {
+    "alien": (227.8, 7127.7),
+    "amidar": (5.8, 1719.5),
+    "assault": (222.4, 742.0),
+    "asterix": (210.0, 8503.3),
+    "bank_heist": (14.2, 753.1),
+    "battle_zone": (2360.0, 37187.5),
+    "boxing": (0.1, 12.1),
+    "breakout": (1.7, 30.5),
+    "chopper_command": (811.0, 7387.8),
+    "crazy_climber": (10780.5, 35829.4),
+    "demon_attack": (152.1, 1971.0),
+    "freeway": (0.0, 29.6),
+    "frostbite": (65.2, 4334.7),
+    "gopher": (257.6, 2412.5),
+    "hero": (1027.0, 30826.4),
+    "jamesbond": (29.0, 302.8),
+    "kangaroo": (52.0, 3035.0),
+    "krull": (1598.0, 2665.5),
+    "kung_fu_master": (258.5, 22736.3),
+    "ms_pacman": (307.3, 6951.6),
+    "pong": (-20.7, 14.6),
+    "private_eye": (24.9, 69571.3),
+    "qbert": (163.9, 13455.0),
+    "road_runner": (11.5, 7845.0),
+    "seaquest": (68.4, 42054.7),
+    "up_n_down": (533.4, 11693.2),
+}
 # Changes of dynamics that --switch-to takes, each a factor on every action.
 MOTORS = {"reversed-motors": -1.0, "weak-motors": 0.5}
 
 
+class Frames(NamedTuple):
+    """How an agent sees a task as images: a stack of its latest frames, each square and grey."""
+
+    size: int
+    stack: int
+    shadows: bool = True
+
+
 def canonical(name: str, flag: str = "--task", others: Iterable[str] = ()) -> str:
-    """A suite task as domain-task, whatever its case and separators; or a Gymnasium id as it is."""
-    known = [*others, *TASKS]
+    """A suite task or a game, whatever its case and separators; or a Gymnasium id as it is."""
+    known = [*others, *TASKS, *GAMES]
     for task in known:
-        if _letters(task) == _letters(name):
+        if _letters(task) == _letters(re.sub(r"^ALE/(\w+)-v5$", r"\1", name)):
             return task
     is_gymnasium = name in gym.registry or ":" in name or re.search(r"-v\d+$", name)
     require(is_gymnasium, f"{flag} {name!r} is unknown; {suggest(name.lower(), known)}")
     return name
+
+
+def is_atari(task: str) -> bool:
+    return task in GAMES or task.startswith("ALE/")
+
+
+def human_normalised(scores: Any, games: Any) -> Any:
+    """0 is the score of random play, and 1 that of a person. Both are pandas columns."""
+    random, human = (games.map({name: pair[at] for name, pair in GAMES.items()}) for at in (0, 1))
+    return (scores - random) / (human - random)
 
 
 def action_size(task: str) -> int | None:

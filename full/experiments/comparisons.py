@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from full.envs.tasks import GAMES, human_normalised
 from full.experiments import panels
 from full.experiments.panels import View
 from full.experiments.results import final_rows, limits
@@ -103,6 +104,17 @@ def benchmark(results: Results) -> Figures:
     return figures
 
 
+def atari(results: Results) -> Figures:
+    """Aggregates are over human-normalised scores, and curves over each game's own."""
+    view, rows = View.of(results), results.tables["eval"]
+    tasks = rows["arm"].map(lambda arm: results.arms[arm].config.task)
+    if tasks.isin(GAMES).all():
+        rows = rows.assign(**{"return": human_normalised(rows["return"], tasks)})
+    normalised = View.of(results._replace(tables=results.tables | {"eval": rows}))
+    what = "human-normalised score" if tasks.isin(GAMES).all() else "evaluation return"
+    return {"aggregates": _aggregates(normalised, what), "returns": _by_task(view, "return")}
+
+
 def heat_map(results: Results) -> Figures:
     """IQM over tasks by data and ratio; and the same against the updates that it cost."""
     view = View.of(results)
@@ -185,7 +197,7 @@ def _by_seed(view: View, columns: Sequence[str]) -> Figure:
     return panels.finish_figure(figure, axes)
 
 
-def _aggregates(view: View) -> Figure:
+def _aggregates(view: View, what: str = "evaluation return") -> Figure:
     """Mean, IQM and median of the final returns, a row for each method."""
     methods, tasks = view.methods(), len(view.by("task"))
     ratios = len(view.by("replay_ratio")) > 1
@@ -207,7 +219,7 @@ def _aggregates(view: View) -> Figure:
             panel.plot([value], [row], "|", color="black", markersize=15, markeredgewidth=2)
         names = [_row_name(method, ratios) for method in methods]
         panel.set_yticks(range(len(methods)), names if panel is axes[0] else [""] * len(names))
-        panel.set(xlabel=f"{name} of evaluation return", ylim=(len(methods) - 0.4, -0.6))
+        panel.set(xlabel=f"{name} of {what}", ylim=(len(methods) - 0.4, -0.6))
         panel.locator_params(axis="x", nbins=5)
     axes[0].set_ylabel("method")
     return figure

@@ -6,7 +6,7 @@ from typing import Any, cast
 import pandas as pd
 
 from full.diagnosis import findings
-from full.envs.tasks import possible_returns
+from full.envs.tasks import GAMES, human_normalised, possible_returns
 from full.jobs.job import Job
 from mvp.lab.commands.experiment import Arm, Results
 from mvp.lab.commands.naming import describe, word
@@ -61,6 +61,9 @@ def scores(results: Results, methods: Mapping[Any, str]) -> pd.DataFrame:
 
 def summary(runs: pd.DataFrame, possible: Limits) -> str:
     """A line for each method in a table of `scores`."""
+    games = runs["task"].isin(GAMES).all() and runs["task"].nunique() > 1
+    if games:
+        runs = runs.assign(**{"return": 100 * human_normalised(runs["return"], runs["task"])})
     width = max(map(len, ["method", *runs["method"]]))
     lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged  NaN"]
     for method, rows in runs.groupby("method", sort=False):
@@ -72,7 +75,7 @@ def summary(runs: pd.DataFrame, possible: Limits) -> str:
             f"{method!s:{width}}  {rows['task'].nunique():5}  {len(rows):4}  {value:6.1f}  "
             f"{interval:15}  {q:8.3g}  {rows['diverged'].sum():8}  {rows['nan'].sum():3}"
         )
-    return "\n".join(lines)
+    return "\n".join(lines + ["Returns are human-normalised, in percent."] * bool(games))
 
 
 def for_paper(results: Results) -> pd.DataFrame:

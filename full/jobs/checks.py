@@ -6,7 +6,7 @@ from dataclasses import replace
 from full.config import Config
 from full.control import make_env
 from full.envs.foreign import is_repeatable
-from full.envs.tasks import TASKS
+from full.envs.tasks import TASKS, is_atari
 from mvp.core.schedule import firing_in_bursts, make_schedules, never_firing
 from mvp.lab.commands.console import warn
 from mvp.settings import idle_warnings
@@ -34,7 +34,7 @@ def warn_of_slips(methods: Mapping[str, Config]) -> None:
 
 
 def warn_of_memory(task: str) -> None:
-    if task not in TASKS and not is_repeatable(task):
+    if task not in TASKS and not is_atari(task) and not is_repeatable(task):
         warn(
             f"{task} gave two different episodes for one seed and the same actions. It may keep "
             "state between episodes, which evaluations and a resumed run will not share"

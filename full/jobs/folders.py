@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from full.envs.tasks import TASKS
+from full.envs.tasks import GAMES, TASKS
 from mvp.lab.storage.folders import folder_for
 
 
 def home_of(root: Path, label: str, task: str) -> Path:
     """The folder that holds a method's jobs on one task."""
     method = folder_for(root, label)
-    return method / task if task in TASKS else folder_for(method, task)
+    return method / task if task in TASKS or task in GAMES else folder_for(method, task)
 
 
 def job_folders(

@@ -53,7 +53,7 @@ class TrainedAgent:
     def act(self, obs: Any) -> np.ndarray:
         """Without exploration, as in an evaluation. Repeat it `config.action_repeat` times."""
         seen, single = self._seen(obs)
-        action = self._simulator.to_own_units(self._agent.act(seen, None).numpy())
+        action = self._simulator.actions.to_own_units(self._agent.act(seen, None).numpy())
         action = action.astype(self._simulator.env.action_space.dtype)
         return action[0] if single else action
 
@@ -64,7 +64,7 @@ class TrainedAgent:
         own = np.asarray(action, np.float32)
         wanted = shape if single else (len(seen), *shape)
         require(own.shape == wanted, f"the action has shape {own.shape}, and must have {wanted}")
-        scaled = self._simulator.from_own_units(own.reshape(-1, *shape))
+        scaled = self._simulator.actions.from_own_units(own.reshape(-1, *shape))
         values = self._agent.q_values(seen, torch.from_numpy(scaled).float()).mean(0).numpy()
         return values[0] if single else values
 
@@ -79,12 +79,14 @@ class TrainedAgent:
         counters = saved["run"]["agent"]["counters"]
         replay.added[:], replay.size[:] = counters["added"][self._run], counters["size"][self._run]
         batch = replay[0][:]
-        action = self._simulator.to_own_units(batch.action.numpy())
-        return batch._replace(action=torch.from_numpy(action).float())
+        action = self._simulator.actions.to_own_units(batch.action.numpy())
+        return batch._replace(
+            action=torch.from_numpy(action.astype(self._simulator.env.action_space.dtype))
+        )
 
     def _seen(self, obs: Any) -> tuple[Tensor, bool]:
         """As a batch that the networks take; and whether it was one observation."""
-        env, size = self._simulator.env, self._sizes[0]
+        env, seen_shape = self._simulator.env, self._simulator.obs.shape
         own_space = env.unwrapped.observation_space
         if isinstance(own_space, gym.spaces.Dict | gym.spaces.Tuple) and isinstance(
             obs, Mapping | tuple
@@ -92,11 +94,12 @@ class TrainedAgent:
             obs = gym.spaces.flatten(own_space, obs)
         elif isinstance(obs, Mapping):  # as dm_control gives it
             obs = np.concatenate([np.ravel(entry) for entry in obs.values()])
-        values, shapes = np.asarray(obs, np.float32), ((size,), env.observation_space.shape)
+        values, shapes = np.asarray(obs, np.float32), (seen_shape, env.observation_space.shape)
+        shapes = (seen_shape, seen_shape) if self.config.frames else shapes
         single = values.shape in shapes
         require(
             single or values.shape[1:] in shapes,
             f"an observation has shape {shapes[1]}, and this has {values.shape}",
         )
-        seen = torch.tensor(values).reshape(-1, size)
+        seen = torch.tensor(values).reshape(-1, *seen_shape)
         return self._normaliser.standardise(seen) if self._normaliser else seen, single

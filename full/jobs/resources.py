@@ -6,16 +6,21 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
 
+from full.agent import make_agent
 from full.config import Config
 from full.envs.simulator import Simulator
+from full.envs.tasks import Frames
 from full.jobs.running import DEVICES
-from full.training.state import buffer_size
+from full.training.state import buffer_size, make_setup
+from mvp.core.frames import frames_needed
+from mvp.core.optim import Learner
 from mvp.lab.commands.console import warn_once
 from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
 from mvp.settings import require
@@ -102,7 +107,10 @@ def choose_threads(config: Config, runs: int) -> int:
 
     It never depends on how busy the machine is, since the number of threads changes the rounding.
     """
-    work = runs * config.batch_size * max(config.hidden) ** 2
+    width = (
+        16 * config.frames.size if config.frames else max(config.hidden)
+    )  # convolutions are wide
+    work = runs * config.batch_size * width**2
     return min(max(work // THREAD_WORK, 1), torch.get_num_threads())
 
 
@@ -137,9 +145,9 @@ def matmul_precision(config: Config, device: torch.device) -> Iterator[None]:
 
 
 @cache
-def task_sizes(task: str) -> tuple[int, int]:
+def task_sizes(task: str, frames: Frames | None = None) -> tuple[int, int]:
     """Of an observation and of an action."""
-    simulator = Simulator(task, action_repeat=1)
+    simulator = Simulator(task, action_repeat=1, frames=frames)
     simulator.env.close()
     return len(simulator.obs), simulator.action_size
 
@@ -155,6 +163,8 @@ def parameter_counts(config: Config) -> tuple[int, int]:
 
 
 def needs(config: Config, runs: int) -> Needs:
+    if config.frames:
+        return _needs_of_images(config, config.frames, runs)
     (obs, action), (critics, actor) = task_sizes(config.task), parameter_counts(config)
     transition = 4 * (2 * obs + action + 1) + 1
     replay = buffer_size(config) * (transition + 32 * (config.sampler == "prioritised"))
@@ -169,12 +179,33 @@ def needs(config: Config, runs: int) -> Needs:
     )
 
 
+def _needs_of_images(config: Config, frames: Frames, runs: int) -> Needs:
+    pixels, count = frames.size**2, buffer_size(config)
+    replay = frames_needed(count, frames.stack) * pixels + 200 * count
+    saved = 16 * _weight_count(replace(config, capacity=1, steps=1))
+    return Needs(
+        replay=runs * replay,
+        networks=runs * (3.5 * saved + 500 * config.batch_size * pixels),
+        simulators=(runs + 1) * _simulator_bytes(config) + 2000 * frames.stack * pixels,
+        disk=runs * (replay + 3 * saved),
+    )
+
+
+@cache
+def _weight_count(config: Config) -> int:
+    setup = make_setup(config, [0], *task_sizes(config.task, config.frames))
+    make_agent(config, setup)
+    return sum(part.network.weights.numel() for part in setup.made if isinstance(part, Learner))
+
+
 def _simulator_bytes(config: Config) -> float:
     return 120e6 if config.task.startswith("dog") else 30e6
 
 
 def require_same_spaces(config: Config) -> None:
-    before, after = (task_sizes(config.world(bool(at))[0]) for at in (0, config.switch_at))
+    before, after = (
+        task_sizes(config.world(bool(at))[0], config.frames) for at in (0, config.switch_at)
+    )
     require(
         before == after,
         f"--switch-to {config.switch_to} has {after[0]} observations and {after[1]} actions, and "

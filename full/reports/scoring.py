@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from full.envs.tasks import DMC15, DOG, HUMANOID, TASKS
+from full.envs.tasks import DMC15, DOG, GAMES, HUMANOID, TASKS
 from full.reports.published import task_name
 from mvp.lab.grid import suggest
 from mvp.lab.reading.collection import RUN, Stored, listed
 from mvp.lab.reports.study import run_names
 from mvp.settings import require
 
-GROUPS = {"dmc15": DMC15, "dog": DOG, "humanoid": HUMANOID}
+GROUPS = {"dmc15": DMC15, "dog": DOG, "humanoid": HUMANOID, "atari100k": tuple(GAMES)}
 NEARLY = 0.9  # of the usual length; a run that is shorter counts as unfinished
 POINTS = 50  # of an interpolated curve
 ENDED, SKIPPED = "ends before this step", "not evaluated at this step"

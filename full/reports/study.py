@@ -7,7 +7,7 @@ import pandas as pd
 
 from full.config import NOT_THE_METHOD
 from full.diagnosis import findings, q_bound
-from full.envs.tasks import possible_returns
+from full.envs.tasks import GAMES, human_normalised, possible_returns
 from full.reports import scoring
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.reading.collection import RUN, Stored, listed
@@ -28,7 +28,11 @@ def study(
     require_fit(results.runs, "name fewer paths, or choose with --tasks or --where")
     rows, notes = scoring.evaluations(results), [*results.notes]
     require(len(rows), f"there is no evaluation yet in {listed(results.runs['source'].unique())}")
-    measured = rows
+    measured, games = rows, rows["task"].isin(GAMES).all()
+    if games:  # their scores differ by factors of 1,000, so they cannot be averaged as they are
+        rows = rows.assign(**{"return": human_normalised(rows["return"], rows["task"])})
+        notes.append("Scores are human-normalised: 0 is random play, and 1 is a person's score.")
+    what, unit = ("human-normalised score", "steps") if games else ("return", "simulator steps")
     if rows["published"].any() and not scoring.share_steps(rows):
         at = scoring.common_end(rows) if at is None else at
         rows = scoring.interpolated(rows, at)
@@ -58,7 +62,7 @@ def study(
     return Study(
         title="Report on control tasks",
         runs=runs,
-        score=f"return at {at:,} simulator steps",
+        score=f"{what} at {at:,} {unit}",
         scored_at=at,
         switches={
             one["switch_at"]
@@ -66,7 +70,7 @@ def study(
             if 0 < one.get("switch_at", 0) < measured["step"].max()
         },
         curves=curves[[*RUN, "step", "return"]],
-        curve_axes=(STEPS, "evaluation return"),
+        curve_axes=(unit, what if games else "evaluation return"),
         values=values,
         value_axis=axis,
         bound=BOUND,

@@ -42,8 +42,6 @@ def choose(state: State) -> loop.Learn:
 
 
 def needs_python(state: State) -> str | None:
-    if isinstance(state.sampling, Prioritised):
-        return "prioritised replay"
     if state.config.equations:
         return "your own equations"
     if any(learner.network.has_dropout for learner in state.learners.values()):
@@ -96,6 +94,8 @@ class FixedUpdates:
         shape = loop.GROUP, runs, state.config.batch_size
         self.slots = torch.zeros(shape, dtype=torch.long, device=device)
         self.noise = torch.zeros(runs, loop.GROUP, numbers, device=device)
+        self.weight = torch.ones(shape[1:], device=device)  # in the loss, under prioritised replay
+        self.error = torch.zeros(runs, 1, shape[-1], device=device)  # the size of each TD error
         self.index = torch.zeros(1, dtype=torch.long, device=device)
         self.path = "eager"  # what the updates turned out to use
         self._steps: dict[Phase, Step | None] = {}  # None where a graph would be wrong
@@ -107,12 +107,21 @@ class FixedUpdates:
         ready = [step for step in steps if step]
         if len(ready) < group.updates:
             return loop.learn(state, group)
-        self.slots[: group.updates] = state.sampling.slots(group.runs, group.updates)
         self.noise[:, : group.updates] = loop.draw_noise(state, group)
         self.index.zero_()
+        if isinstance(state.sampling, Prioritised):
+            return self._one_by_one(state.sampling, group.runs, ready)
+        self.slots[: group.updates] = state.sampling.slots(group.runs, group.updates)
         for step in ready:
             step()
         return None
+
+    def _one_by_one(self, sampling: Prioritised, runs: tuple[int, ...], steps: list[Step]) -> None:
+        """The priorities are on the host, and each update changes them."""
+        for number, step in enumerate(steps):
+            self.slots[number], self.weight[:] = sampling.draw(runs)
+            step()
+            sampling.prioritise(runs, self.slots[number], self.error)
 
     def step(self, phase: Phase) -> None:
         """One whole update, which reads nothing back to the host."""
@@ -120,7 +129,11 @@ class FixedUpdates:
         sample = state.sampling.sample_at(self.slots.index_select(0, self.index)[0])
         noise = loop.by_name(state, self.noise.index_select(1, self.index)[:, 0])
         with state.learning(phase.runs, seeded=False):
-            self.agent.update(state.normalised(sample), noise, phase)
+            error = self.agent.update(
+                state.normalised(sample._replace(weight=self.weight)), noise, phase
+            )
+        if isinstance(state.sampling, Prioritised):
+            self.error.copy_(error.detach().abs().mean(1, keepdim=True))
         self.index += 1
 
     def _step_for(self, phase: Phase) -> Step | None:

@@ -12,7 +12,7 @@ from full.training.measure import measure
 from full.training.state import State
 from mvp.core.clock import UpdateGroup
 from mvp.core.optim import Phase
-from mvp.core.seeding import next_seed
+from mvp.core.seeding import Rng, next_seed
 
 GROUP = 32  # the most updates between two chances to stop
 Learn = Callable[[State, UpdateGroup], None]
@@ -36,20 +36,31 @@ def train(state: State, fast: Learn | None = None) -> Iterator[None]:
 
 def act(state: State, runs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     """One decision of each run: the agent's, with noise to explore, or in warm-up at random."""
-    warming_up, size = state.clock.steps < state.config.warmup_steps, state.pool.action_size
-    drawn = np.zeros((len(state.seeds), size), np.float32)
+    warming_up = state.clock.steps < state.config.warmup_steps
+    random = np.zeros((len(state.seeds), state.pool.action_size), np.float32)
+    drawn = np.zeros((len(state.seeds), state.acting_noise), np.float32)
     for run in runs:
         rng = state.streams[run]["acting"]
-        drawn[run] = rng.uniform(-1, 1, size) if warming_up[run] else rng.standard_normal(size)
-    obs, noise = (torch.from_numpy(x[:, None]).to(state.device) for x in (state.pool.obs, drawn))
-    with torch.no_grad():
-        chosen = state.agent.act(
-            state.normaliser.standardise(obs) if state.normaliser else obs, noise
+        if warming_up[run]:
+            random[run] = random_action(rng, state.pool.action_size, state.config.DISCRETE)
+        else:
+            drawn[run] = rng.standard_normal(state.acting_noise)
+    actions = random[runs]
+    if not warming_up[runs].all():
+        obs, noise = (
+            torch.from_numpy(x[:, None]).to(state.device) for x in (state.pool.obs, drawn)
         )
-    actions = np.where(warming_up[:, None], drawn, chosen[:, 0].cpu().numpy())[runs]
+        with torch.no_grad():
+            obs = state.normaliser.standardise(obs) if state.normaliser else obs
+            chosen = state.agent.act(obs, noise)[:, 0].cpu().numpy()
+        actions = np.where(warming_up[:, None], random, chosen)[runs]
     # A run that has gone NaN is marked, and acts with zeros until a reset revives it.
     state.clock.diverged[runs] |= np.isnan(actions).any(-1)
     return state.step(runs, np.nan_to_num(actions))
+
+
+def random_action(rng: Rng, size: int, discrete: bool) -> np.ndarray:
+    return np.eye(size)[rng.integers(size)] if discrete else rng.uniform(-1, 1, size)
 
 
 def learn(state: State, group: UpdateGroup) -> None:

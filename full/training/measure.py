@@ -39,6 +39,7 @@ def evaluations(state: State, runs: list[int]) -> list[Columns]:
         EvalEpisode(
             policies[run],
             stream(seeds[run], "evaluation", clock.steps[run], number),
+            explore=state.config.NOISY_EVALUATION,
             switched=bool(state.pool.switched[run]),
         )
         for run in runs
@@ -76,14 +77,18 @@ def diagnostics(state: State, runs: list[int]) -> list[Columns]:
 
 def values(state: State, index: int, episode: Episode, _: Run, batch: Batch) -> Columns:
     """Q on the buffer's actions and on the policy's, and against the returns of an episode."""
-    agent, noise = one_run(state.agent, index), torch.randn_like(batch.action)
+    agent, config = one_run(state.agent, index), state.config
+    noise = torch.randn(len(batch.action), state.acting_noise, device=state.device)
     obs = state.as_sample(index, batch).batch.obs
     seen, taken, drawn = (torch.from_numpy(x).to(state.device) for x in episode[:3])
     seen = state.normaliser[index].standardise(seen) if state.normaliser else seen
     bonus = agent.bonus(seen, drawn) if hasattr(agent, "bonus") else torch.zeros(len(seen))
 
     half = slice(max(len(seen) // 2, 1))  # later returns lean on the guess at the end
-    obtained = returns(episode, bonus.cpu().double().numpy(), state.config.discount)[half].mean()
+    learned = (
+        episode._replace(reward=episode.reward.clip(-1, 1)) if config.clip_rewards else episode
+    )
+    obtained = returns(learned, bonus.cpu().double().numpy(), config.discount)[half].mean()
     shared = {
         "q_mean": agent.q_values(obs, batch.action).mean(),
         "q_policy": agent.q_values(obs, agent.act(obs, noise)).mean(),
@@ -93,7 +98,7 @@ def values(state: State, index: int, episode: Episode, _: Run, batch: Batch) -> 
     }
     own = agent.report(obs, noise)
     for name in own.keys() & shared.keys():
-        require(False, f"--algorithm {state.config.algorithm}: there is a column {name!r} already")
+        require(False, f"--algorithm {config.algorithm}: there is a column {name!r} already")
     return shared | own
 
 

@@ -13,6 +13,7 @@ from full.envs.tasks import EPISODE_STEPS, TASKS
 from full.training.views import Policy, frozen_policy, one_run
 from mvp.core.clock import Cadence
 from mvp.core.diagnostics import Columns
+from mvp.core.frames import FrameReplay
 from mvp.core.memory import RunningMoments
 from mvp.core.optim import Learner
 from mvp.core.replay import Batch, Replay, Sample
@@ -36,6 +37,7 @@ class State(TrainingState):
         if config.precision == "bf16" and unbatched:
             warn("--precision bf16 does not reach networks with other layers, such as batch norm")
         self.noise_shapes = self.agent.noise_shapes(config.batch_size)
+        self.acting_noise: int = getattr(self.agent, "acting_noise", pool.action_size)
         self.normaliser = make_normaliser(config, setup)
         parts = {"observations": self.normaliser} | vars(self.agent)
         super().__init__(config, seeds, setup.streams, parts, setup.replay, self._inputs)
@@ -64,6 +66,7 @@ class State(TrainingState):
         next_obs, reward, terminal, steps, ended, failed = map(
             np.array, zip(*outcomes, strict=True)
         )
+        reward = reward.clip(-1, 1) if self.config.clip_rewards else reward
         clock.decisions[runs] += clock.steps[runs] >= self.config.warmup_steps
         clock.steps[runs] += steps
         clock.episodes[runs] += ended
@@ -159,9 +162,10 @@ def make_setup(
     action_size: int,
     device: torch.device | str = "cpu",
 ) -> Setup:
-    obs, number = torch.zeros(obs_size), torch.zeros(())
+    frames, number = config.frames, torch.zeros(())
+    obs = torch.zeros((frames.stack, frames.size, frames.size) if frames else obs_size)
     example = Batch(obs, torch.zeros(action_size), number, obs, number.bool())
-    replay = Replay(len(seeds), buffer_size(config), example, device)
+    replay = (FrameReplay if frames else Replay)(len(seeds), buffer_size(config), example, device)
     dtype = torch.bfloat16 if config.precision == "bf16" else None
     return Setup(obs_size, action_size, replay, make_streams(seeds), dtype)
 

@@ -65,6 +65,10 @@ class Policy:
             seen = self.normaliser.standardise(seen) if self.normaliser else seen
             return self.agent.act(seen, drawn)[0].numpy()
 
+    @property
+    def noise_size(self) -> int | None:
+        return getattr(self.agent, "acting_noise", None)
+
     def is_finite(self) -> bool:
         modules = (getattr(self.agent, name).module for name in self.agent.acts_with)
         return all(

@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -14,10 +15,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from full.control import ControlTask
-from full.envs.episodes import play
+from full.envs.atari import LONGEST_GAME, STEP_SECONDS
+from full.envs.episodes import score
 from full.envs.foreign import LONGEST_EPISODE, make_foreign
+from full.envs.pixels import Camera
 from full.envs.pool import make_simulator
-from full.envs.tasks import EPISODE_STEPS
+from full.envs.tasks import EPISODE_STEPS, is_atari
 from full.jobs.trained import Trained
 from mvp.core.seeding import stream
 from mvp.lab.execution.workers import Worker, portable
@@ -100,7 +103,9 @@ def _episode(shot: Shot, send: Callable[[Any], None]) -> Ending:
     env, draw, step_seconds = stage(simulator.env, shot)
 
     own = EPISODE_STEPS if stage is _suite else env.spec and env.spec.max_episode_steps
-    steps = config.episode_steps or own or LONGEST_EPISODE
+    steps = (
+        config.episode_steps or own or (LONGEST_GAME if is_atari(trained.task) else LONGEST_EPISODE)
+    )
     if shot.seconds:
         steps = min(steps, max(round(shot.seconds / step_seconds), 1))
     per_step = step_seconds * shot.video.fps
@@ -108,8 +113,8 @@ def _episode(shot: Shot, send: Callable[[Any], None]) -> Ending:
     simulator.env = filmed = Filmed(gym.wrappers.TimeLimit(env, steps), draw, send, per_step)
     # The first of the episodes that an evaluation at this step plays.
     rng = stream(trained.seed, "evaluation", trained.steps, 0)
-    episode = play(simulator, policy, rng, explore=False)
-    return Ending(float(episode.reward.sum()), filmed.steps, policy.is_finite())
+    total, _ = score(simulator, policy, rng, explore=config.NOISY_EVALUATION)
+    return Ending(total, filmed.steps, policy.is_finite())
 
 
 def _suite(env: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
@@ -120,11 +125,10 @@ def _suite(env: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
     camera = shot.camera or CAMERAS.get(task.task.partition("-")[0], names[0])
     require(camera in names, f"--camera must be {' or '.join(names)}, not {camera!r}")
     model.vis.global_.offwidth, model.vis.global_.offheight = video.width, video.height
-    return (
-        env,
-        lambda: physics.render(video.height, video.width, camera),
-        task.env.control_timestep(),
-    )
+    draw: Draw = partial(physics.render, video.height, video.width, camera)
+    if shot.trained.config.frames:  # the agent's own camera has taken OpenGL over
+        draw = Camera(physics, video.width, video.height, names.index(camera))
+    return env, draw, task.env.control_timestep()
 
 
 def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]:
@@ -132,7 +136,12 @@ def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]
     require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{task} cannot draw")
     require(shot.camera is None, "--camera is for DeepMind Control tasks")
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
-    env = make_foreign(task, shot.trained.config.episode_steps, render_mode="rgb_array")
+    config = shot.trained.config
+    env = (
+        unseen
+        if config.frames
+        else make_foreign(task, config.episode_steps, render_mode="rgb_array")
+    )
 
     def draw() -> np.ndarray:
         try:
@@ -141,4 +150,5 @@ def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]
             raise InputError(f"{task} failed to draw: {error}") from error
         return np.asarray(ImageOps.pad(picture.convert("RGB"), size))
 
-    return env, draw, getattr(env.unwrapped, "dt", 1 / env.metadata.get("render_fps", 30))
+    seconds = STEP_SECONDS if is_atari(task) else 1 / env.metadata.get("render_fps", 30)
+    return env, draw, getattr(env.unwrapped, "dt", seconds)

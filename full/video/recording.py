@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from full.envs import opengl
 from full.envs.tasks import TASKS
 from full.jobs.resources import task_sizes
 from full.jobs.trained import load_trained
-from full.video import opengl
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
 from mvp.lab.commands import cli

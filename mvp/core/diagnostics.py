@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mvp.core.frames import FrameReplay
 from mvp.core.nets import head_of, hidden_layers, linear_layers, members
 from mvp.core.replay import Batch
 from mvp.core.run import Run
@@ -131,7 +132,9 @@ def diagnose(state: TrainingState, index: int, values: Diagnostic, loss: Loss) -
     rng = stream(state.seeds[index], "diagnostics", row["env_step"], row["updates"])
     run = replace(state.runs[index], rng=rng)
     width = getattr(head_of(members(run.networks["critic"])[0]), "in_features", 0)
-    batch = run.replay.sample(max(10 * width, 640), rng)
+    # A rank needs many more samples than features, but that many images would not fit in memory.
+    count = 512 if isinstance(state.replay, FrameReplay) else max(10 * width, 640)
+    batch = run.replay.sample(count, rng)
     shared = [
         partial(critic_fit, loss=loss),
         optimiser_moments,

@@ -18,14 +18,14 @@ def reset(run: Run, scope: str = "all", layers: int = 1) -> None:
     """New weights, targets and optimiser state (Nikishin et al. 2022).
 
     `scope` is "all" (with any temperature), "actor", "critic", "last-layers" (the last `layers`
-    of every network) or "optimiser" (no weights).
+    of every network), "keep-encoder" (all but a shared encoder) or "optimiser" (no weights).
     """
     if scope == "optimiser":
         for optimiser in run.optimisers.values():
             optimiser.reset()
     else:
         shrink_and_perturb(run, 0.0, scope, layers)
-    if scope == "all":
+    if scope in ("all", "keep-encoder"):
         for name, initial in run.initial_state.items():
             run.state[name].copy_(initial)
 
@@ -54,7 +54,7 @@ def redo(run: Run, threshold: float = 0.025, scope: str = "all", samples: int = 
     network's output hardly changes. (Under OFN or LayerNorm it still enters the normalisation.)
     """
     batch = run.replay.sample(samples, run.rng)
-    for name in run.networks if scope == "all" else [scope]:
+    for name in [name for name in _in_scope(run, scope) if name in run.networks]:
         network, optimiser = run.networks[name], run.optimisers[name]
         fresh = dict(run.fresh(name).named_parameters())
         names: dict[Tensor, str] = {value: key for key, value in network.named_parameters()}
@@ -97,6 +97,8 @@ def make_intervention(options: Options, choice: str | Intervention | None = None
 def _in_scope(run: Run, scope: str) -> dict[str, nn.Module]:
     if scope == "all":
         return run.networks | run.scalars
+    if scope == "keep-encoder":
+        return {name: one for name, one in _in_scope(run, "all").items() if name != "encoder"}
     return run.networks if scope == "last-layers" else {scope: run.networks[scope]}
 
 

@@ -119,12 +119,13 @@ def hidden_layers(network: nn.Module) -> list[tuple[nn.Module, nn.Module]]:
     """For each layer of hidden units: the layer that computes them, and the one that reads them.
 
     A network can name these pairs in a method of this name. Otherwise they are taken to be
-    neighbouring linear layers, which is wrong where a skip connection passes between them.
+    neighbouring linear layers or convolutions. That is wrong where a skip connection passes them.
     """
     if own := getattr(network, "hidden_layers", None):
         return list(own())
-    pairs = pairwise(linear_layers(network))
-    return [(before, after) for before, after in pairs if before.out_features == after.in_features]
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+    alike = (pair for pair in pairwise(layers) if pair[0].weight.dim() == pair[1].weight.dim())
+    return [(one, after) for one, after in alike if len(one.weight) == after.weight.shape[1]]
 
 
 def flatten(module: nn.Module) -> Iterator[nn.Module]:

@@ -6,6 +6,7 @@ Each run has its own moments and its own step count.
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -27,7 +28,9 @@ class Rows(NamedTuple):
     steps: list[Tensor]
 
 
-def adam(rows: Rows, lr: float, decay: float, beta1: float = BETA1) -> None:
+def adam(
+    rows: Rows, lr: float, decay: float, beta1: float = BETA1, epsilon: float = EPSILON
+) -> None:
     """m ← β₁m + (1−β₁)g;  v ← β₂v + (1−β₂)g²;  w ← w − lr · m̂ / (√v̂ + ε)."""
     # The kernel behind torch.optim.Adam(fused=True): one pass over memory instead of seven.
     torch._fused_adam_(
@@ -36,7 +39,7 @@ def adam(rows: Rows, lr: float, decay: float, beta1: float = BETA1) -> None:
         beta1=beta1,
         beta2=BETA2,
         weight_decay=decay,
-        eps=EPSILON,
+        eps=epsilon,
         amsgrad=False,
         maximize=False,
     )
@@ -49,9 +52,9 @@ def sgd(rows: Rows, lr: float, decay: float) -> None:
     torch._foreach_add_(rows.weights, rows.first, alpha=-lr)
 
 
-def rmsprop(rows: Rows, lr: float, decay: float) -> None:
+def rmsprop(rows: Rows, lr: float, decay: float, epsilon: float = EPSILON) -> None:
     """Adam's second moment alone: v ← β₂v + (1−β₂)g²;  w ← w − lr · g / (√v̂ + ε)."""
-    adam(rows, lr, decay, beta1=0.0)
+    adam(rows, lr, decay, beta1=0.0, epsilon=epsilon)
 
 
 def tabular(rows: Rows, lr: float, decay: float) -> None:
@@ -88,6 +91,7 @@ class Learner:
         target: bool = False,
         device: torch.device | str = "cpu",
         hidden_dtype: torch.dtype | None = None,
+        epsilon: float = EPSILON,
     ) -> None:
         self._make, self._streams, self.has_target = make, streams, target
         modules = [self.fresh(run) for run in range(len(streams))]
@@ -96,7 +100,7 @@ class Learner:
             self.target = Stack(deepcopy(modules), rngs, device, hidden_dtype)
         self.network = Stack(modules, rngs, device, hidden_dtype)
         self.stacks = [self.network, self.target] if target else [self.network]
-        self.optimiser = Optimiser(self.network, lr, weight_decay)
+        self.optimiser = Optimiser(self.network, lr, weight_decay, epsilon)
 
     def __call__(self, *inputs: Tensor, training: bool = True) -> Any:
         """Within an update the network is in training mode. Its target is not, unless asked."""
@@ -165,8 +169,10 @@ class OptimiserState:
 
 
 class Optimiser:
-    def __init__(self, stack: Stack, lr: float, weight_decay: float = 0.0) -> None:
-        self.stack, self.lr, self.weight_decay = stack, lr, weight_decay
+    def __init__(
+        self, stack: Stack, lr: float, weight_decay: float = 0.0, epsilon: float = EPSILON
+    ) -> None:
+        self.stack, self.lr, self.weight_decay, self.epsilon = stack, lr, weight_decay, epsilon
         self.first = torch.zeros_like(stack.weights)
         self.second = torch.zeros_like(stack.weights)
         self.steps = torch.zeros(len(stack), device=stack.weights.device)
@@ -187,6 +193,8 @@ class Optimiser:
         if self._trainable is not None:  # the rules would decay frozen weights too
             self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
             decay = 0.0
+        if self.epsilon != EPSILON and rule in (adam, rmsprop):
+            rule = partial(rule, epsilon=self.epsilon)  # type: ignore[call-arg]
         rule(rows, self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:

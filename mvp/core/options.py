@@ -118,7 +118,7 @@ class Options:
     reset_scope: str = setting(
         "all",
         "What an intervention touches.",
-        choices=("all", "actor", "critic", "last-layers", "optimiser"),
+        choices=("all", "actor", "critic", "last-layers", "keep-encoder", "optimiser"),
         needs=Needs(
             "a schedule, and one of our interventions",
             lambda options: any(isinstance(one, str) for one in options.interventions),
@@ -171,7 +171,7 @@ class Options:
             "--layernorm and --dropout change the built-in encoder; with --encoder, add them there",
         )
         require(
-            "redo" not in chosen or self.reset_scope in ("all", "actor", "critic"),
+            "redo" not in chosen or self.reset_scope not in ("last-layers", "optimiser"),
             "--intervention redo takes --reset-scope all, actor or critic",
         )
         require(

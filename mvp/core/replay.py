@@ -88,6 +88,9 @@ class Replay:
         return run * self.capacity + (oldest + positions) % self.capacity
 
     def gather(self, slots: Tensor) -> Batch:
+        return self._stored(slots)
+
+    def _stored(self, slots: Tensor) -> Batch:
         flat = slots.flatten()
         return Batch(*(x.index_select(0, flat).unflatten(0, slots.shape) for x in self._data))
 
@@ -110,7 +113,7 @@ class Replay:
         for run, size in enumerate(self.size):
             count = int(min(self.added[run] - added[run], size))
             slots = torch.from_numpy(self.slots(run, np.arange(size - count, size))).to(self.device)
-            columns = {name: x.cpu() for name, x in self.gather(slots)._asdict().items()}
+            columns = {name: x.cpu() for name, x in self._stored(slots)._asdict().items()}
             columns["starts"] = self._starts[slots].cpu()
             pieces.append({"first": int(self.added[run]) - count, **columns})
         return pieces
@@ -162,7 +165,7 @@ class RunReplay:
             raise IndexError(f"the buffer holds {len(self)} transitions")
         slots = self._replay.slots(self._run, positions + len(self) * (positions < 0))
         batch = self._replay.gather(torch.as_tensor(slots, device=self._replay.device).flatten())
-        return Batch(*(x.view(positions.shape + x.shape[1:]) for x in batch))
+        return Batch(*(x.reshape(positions.shape + x.shape[1:]) for x in batch))
 
     def sample(self, count: int, rng: Rng) -> Batch:
         """`count` different transitions, or all of them if there are no more."""

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mvp.core.frames import FrameReplay
 from mvp.core.options import Options
 from mvp.core.replay import Batch, Replay, RunReplay, Sample, n_step_batch
 from mvp.core.seeding import Rng
@@ -45,7 +46,7 @@ class Sampling:
     def samples(self, runs: tuple[int, ...], updates: int) -> Iterator[Sample]:
         for done in range(0, updates, BLOCK):
             slots = self.slots(runs, min(BLOCK, updates - done))
-            if self.n_step > 1:
+            if self.n_step > 1 or isinstance(self.replay, FrameReplay):  # too large for a block
                 yield from map(self.sample_at, slots)
                 continue
             for *columns, chosen in zip(*self.replay.gather(slots), slots, strict=True):
@@ -100,15 +101,20 @@ class Prioritised(Sampling):
     def samples(self, runs: tuple[int, ...], updates: int) -> Iterator[Sample]:
         # One at a time, since each update changes the priorities.
         for _ in range(updates):
-            slots = self._idle_slots(self.batch_size)
-            weight = np.ones(slots.shape, np.float32)
-            for run in runs:
-                chosen = self.trees[run].find(self.rngs[run].random(self.batch_size))
-                priority = self.trees[run].values[chosen]
-                slots[run] += chosen
-                weight[run] = (priority / priority.min()) ** -self.beta
-            where = torch.from_numpy(slots).to(self.replay.device)
-            yield self.sample_at(where)._replace(weight=torch.from_numpy(weight).to(where.device))
+            slots, weight = self.draw(runs)
+            yield self.sample_at(slots)._replace(weight=weight)
+
+    def draw(self, runs: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """The slots of one batch, and their weights.  Both are (all runs, batch)."""
+        slots = self._idle_slots(self.batch_size)
+        weight = np.ones(slots.shape, np.float32)
+        for run in runs:
+            chosen = self.trees[run].find(self.rngs[run].random(self.batch_size))
+            priority = self.trees[run].values[chosen]
+            slots[run] += chosen
+            weight[run] = (priority / priority.min()) ** -self.beta
+        device = self.replay.device
+        return torch.from_numpy(slots).to(device), torch.from_numpy(weight).to(device)
 
     def stored(self, runs: np.ndarray, slots: np.ndarray) -> None:
         for run, slot in zip(runs, slots % self.replay.capacity, strict=True):
@@ -118,8 +124,11 @@ class Prioritised(Sampling):
             self.trees[run].set(np.array([slot]), self.highest[run])
 
     def learned(self, runs: tuple[int, ...], sample: Sample, error: Tensor) -> None:
+        self.prioritise(runs, sample.slots, error)
+
+    def prioritise(self, runs: tuple[int, ...], chosen: Tensor, error: Tensor) -> None:
         size = error.detach().abs().mean(1).nan_to_num(nan=1.0).cpu().numpy().astype(np.float64)
-        slots = sample.slots.cpu().numpy() % self.replay.capacity
+        slots = chosen.cpu().numpy() % self.replay.capacity
         for run in runs:
             priority = (size[run] + 1e-6) ** self.alpha
             self.trees[run].set(slots[run], priority)

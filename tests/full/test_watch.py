@@ -12,10 +12,10 @@ import torch
 from PIL import Image, ImageSequence
 
 from full import runner
+from full.envs import opengl
 from full.jobs.checkpoints import Checkpoints
 from full.jobs.trained import load_trained
 from full.training.state import make_state
-from full.video import opengl
 from full.watch import main
 from tests.full import tiny
 from tests.full.tiny import record, run, table

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-PROBE = "from dm_control.mujoco import Physics; Physics.from_xml_string('<mujoco/>').render(8, 8)"
+PROBE = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
 
 def working_backend() -> str | None:
@@ -14,11 +14,11 @@ def working_backend() -> str | None:
     return next(filter(_draws, [chosen] if chosen else usual), None)
 
 
-def what_to_install() -> str:
+def what_to_install(purpose: str = "a video") -> str:
     chosen = os.environ.get("MUJOCO_GL")
     setting = f" with MUJOCO_GL={chosen}; unset that to try every backend" if chosen else ""
     return (
-        f"a video needs OpenGL, and none works here{setting}. On Debian, Ubuntu or Colab: "
+        f"{purpose} needs OpenGL, and none works here{setting}. On Debian, Ubuntu or Colab: "
         "apt-get install libosmesa6 (or libegl1 with libegl-mesa0, or with a GPU's driver)"
     )
 

@@ -1,0 +1,93 @@
+"""A replay buffer for stacks of frames, which stores each frame once.
+
+Neighbouring observations share all but one of their frames. So a transition holds only the numbers
+of its frames, and the frames themselves lie in a second ring.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvp.core.replay import Batch, Replay
+from mvp.settings import require
+
+
+def frames_needed(capacity: int, stack: int) -> int:
+    """A transition adds one frame, and an episode one more. A large buffer allows for 1 in 8."""
+    return capacity + max(min(capacity, 10_000), capacity // 8) + 2 * stack
+
+
+class FrameReplay(Replay):
+    def __init__(
+        self, runs: int, capacity: int, example: Batch, device: torch.device | str = "cpu"
+    ) -> None:
+        self._stack, *size = example.obs.shape
+        numbers = torch.zeros(self._stack + 1, dtype=torch.long)
+        super().__init__(
+            runs, capacity, example._replace(obs=numbers, next_obs=numbers[:0]), device
+        )
+        self._ring = frames_needed(capacity, self._stack)
+        self._frames = torch.empty(runs * self._ring, *size, dtype=torch.uint8, device=device)
+        # A copy of the numbers on the host, so that storing never waits for a GPU.
+        self._numbers = np.zeros((runs * capacity, self._stack + 1), np.int64)
+        self._count = np.zeros(runs, np.int64)  # the frames that each run has stored
+
+    def add(self, runs: np.ndarray, transitions: Sequence[np.ndarray]) -> np.ndarray:
+        obs, action, reward, next_obs, terminal, starts = transitions
+        rows = [self._number(*new) for new in zip(runs, obs, next_obs, starts, strict=True)]
+        numbers = np.array(rows, np.int64).reshape(len(runs), self._stack + 1)
+        slots = super().add(runs, [numbers, action, reward, numbers[:, :0], terminal, starts])
+        self._numbers[slots] = numbers
+        oldest = self._numbers[self.slots(runs, 0), 0]
+        require(
+            (self._count[runs] - oldest <= self._ring).all(),
+            "episodes this short leave no room for their first frames: use a --capacity of 10,000",
+        )
+        return slots
+
+    def gather(self, slots: Tensor) -> Batch:
+        stored = super().gather(slots)
+        places = (slots // self.capacity * self._ring).unsqueeze(-1) + stored.obs % self._ring
+        frames = self._frames.index_select(0, places.flatten()).unflatten(0, places.shape)
+        return stored._replace(obs=frames[..., :-1, :, :], next_obs=frames[..., 1:, :, :])
+
+    def since(self, added: Sequence[int]) -> list[dict[str, Any]]:
+        """Each piece has the frames of its own transitions, and no others."""
+        pieces = super().since(added)
+        for run, piece in enumerate(pieces):
+            piece["frames"] = self._frames[self._places(run, piece["obs"])].cpu()
+        return pieces
+
+    def restore(self, pieces: list[dict[str, Any]]) -> None:
+        super().restore(pieces)
+        for run, piece in enumerate(pieces):
+            if len(numbers := piece["obs"]):
+                self._frames[self._places(run, numbers)] = piece["frames"].to(self.device)
+                slots = (
+                    run * self.capacity + (piece["first"] + np.arange(len(numbers))) % self.capacity
+                )
+                self._numbers[slots], self._count[run] = numbers, numbers[-1, -1] + 1
+
+    def _number(self, run: int, obs: np.ndarray, next_obs: np.ndarray, starts: bool) -> list[int]:
+        """Store this transition's new frames. Gives the numbers of all its frames, oldest first."""
+        if starts:  # an episode's first stack is its first frame, repeated
+            earlier = [self._push(run, obs[-1])] * self._stack
+        elif self.size[run]:
+            earlier = [*self._numbers[self.slots(run, self.size[run] - 1), 1:]]
+        else:  # the buffer was cleared within an episode
+            earlier = [self._push(run, frame) for frame in obs]
+        return [*earlier, self._push(run, next_obs[-1])]
+
+    def _push(self, run: int, frame: np.ndarray) -> int:
+        number = int(self._count[run])
+        self._frames[run * self._ring + number % self._ring] = torch.from_numpy(frame)
+        self._count[run] += 1
+        return number
+
+    def _places(self, run: int, numbers: Tensor) -> Tensor:
+        """Where the frames of these consecutive transitions lie."""
+        first, last = (int(numbers[0, 0]), int(numbers[-1, -1])) if len(numbers) else (0, -1)
+        return run * self._ring + torch.arange(first, last + 1, device=self.device) % self._ring
