@@ -38,6 +38,9 @@ COMMANDS = {
     "quadruped-run/sac": f"{_HIGH} --seeds 3 --precision bf16 {_OFTEN} --no-ofn --label sac",
     "cartpole-swingup/td3": "full.train --algorithm td3 --preset quick --seeds 3 --label td3",
     "td3": "full.sweep td3 --size reduced --workers 1",
+    "dqn": "full.train --algorithm dqn --seeds 3 --label dqn",
+    "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
+    "spr-quick": "full.train --algorithm spr --preset quick --label spr",
     "switch": "full.sweep switch --size reduced --workers 1",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.

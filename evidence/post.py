@@ -186,5 +186,6 @@ CLAIMS = [
     Claim("Resets help SAC on the suite, and never do lasting harm", "full.sweep resets"),
     Claim("Resets beat dropout and weight decay", "full.sweep regularisers"),
     Claim("With resets, more updates stand in for more data", "full.sweep data-compute"),
-    Claim("Resets help DrQ on pixels and SPR on Atari", ""),
+    Claim("Resets help DrQ on pixels", "full.sweep drq-resets"),
+    Claim("Resets help SPR on Atari", "full.sweep spr-resets"),
 ]

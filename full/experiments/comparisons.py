@@ -104,8 +104,8 @@ def benchmark(results: Results) -> Figures:
     return figures
 
 
-def atari(results: Results) -> Figures:
-    """Aggregates are over human-normalised scores, and curves over each game's own."""
+def across_tasks(results: Results) -> Figures:
+    """On Atari, aggregates are over human-normalised scores, and curves over each game's own."""
     view, rows = View.of(results), results.tables["eval"]
     tasks = rows["arm"].map(lambda arm: results.arms[arm].config.task)
     if tasks.isin(GAMES).all():

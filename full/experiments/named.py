@@ -13,9 +13,13 @@ from full.config import Config
 from full.experiments.protocols import (
     BENCHMARK,
     DOGS,
+    DRQ,
+    DRQ_REPEATS,
+    DRQ_STEPS,
     LADDER,
     PRIMACY,
     PRIMING,
+    SPR,
     SWITCH,
     Protocol,
     by_size,
@@ -111,6 +115,28 @@ def reset_scope(size: str) -> list[Arm]:
         "SAC + optimiser resets": schedule | {"reset_scope": "optimiser"},
     }
     return cross(PRIMACY[size], methods)
+
+
+def drq_resets(size: str) -> list[Arm]:
+    arms = cross(DRQ[size], {"DrQ": {}, "DrQ + resets": DRQ[size].resets})
+    if size != "source":
+        return arms
+    sized = []
+    for label, config in arms:
+        steps, repeat = DRQ_STEPS[config.task], DRQ_REPEATS.get(config.task, 2)
+        # The source counts its warm-up and its interval in decisions.
+        every = steps // 20 * repeat * ("resets" in label)
+        own = {
+            "warmup_steps": 1000 * repeat,
+            "eval_every": 5000 * repeat,
+            "reset_every_steps": every,
+        }
+        sized.append(Arm(label, replace(config, steps=steps, action_repeat=repeat, **own)))
+    return sized
+
+
+def spr_resets(size: str) -> list[Arm]:
+    return cross(SPR[size], {"SPR": {}, "SPR + resets": SPR[size].resets})
 
 
 def priming(size: str) -> list[Arm]:
@@ -247,6 +273,18 @@ EXPERIMENTS = {
         DRAW + "benchmark",
     ),
     "reset-scope": Experiment("Post: which layers to reset", reset_scope, TEN, DRAW + "benchmark"),
+    "drq-resets": Experiment(
+        "Post: DrQ from pixels, with and without resets",
+        drq_resets,
+        TEN_OR_TWO,
+        DRAW + "across_tasks",
+    ),
+    "spr-resets": Experiment(
+        "Post: SPR on Atari 100k, with and without resets",
+        spr_resets,
+        by_size(20, 2, 2),
+        DRAW + "across_tasks",
+    ),
     "priming": Experiment(
         "Paper, Fig. 1, 10: return, Q and Adam's moments by length of priming",
         priming,

@@ -1,7 +1,7 @@
 """The panels from which the experiments' figures are put together."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from full.experiments.results import method_of
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import colours, text, usual_colour
@@ -64,8 +65,7 @@ class View:
 
     def methods(self) -> list["View"]:
         """Each method, with its arms on all tasks."""
-        task = self.config(self.arms[0]).task
-        return [*self._split(lambda arm: replace(self.config(arm), task=task)).values()]
+        return [*self._split(lambda arm: method_of(self.results.arms, arm)).values()]
 
     def _split(self, key: Callable[[int], Any]) -> dict[Any, "View"]:
         groups: dict[Any, list[int]] = {}

@@ -7,8 +7,8 @@ faster target, which brings divergence forward. A tiny size only shows that ever
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from full.config import PRESETS, Config
-from full.envs.tasks import DMC15, DOG
+from full.config import PRESETS, Config, preset
+from full.envs.tasks import DMC15, DOG, GAMES
 
 T = TypeVar("T")
 
@@ -28,13 +28,13 @@ def _reduced(config: Config, steps: int, **changes: Any) -> Config:
     return replace(config, steps=steps, tau=0.05, eval_episodes=3, **cadence, **changes)
 
 
-def _tiny(config: Config) -> Config:
+def _tiny(config: Config, hidden: tuple[int, ...] = (16, 16)) -> Config:
     return replace(
         config,
         steps=32,
         warmup_steps=8,
         episode_steps=8,
-        hidden=(16, 16),
+        hidden=hidden,
         batch_size=16,
         eval_every=8,
         eval_episodes=1,
@@ -94,4 +94,38 @@ SWITCH = by_size(
     Protocol(replace(_SAC, steps=500_000, switch_at=100_000), ("walker-walk",), {}),
     Protocol(_SMALL_POLE, ("cartpole-swingup",), {}),
     Protocol(replace(_tiny(_SAC), switch_at=16), ("cartpole-swingup",), {}),
+)
+
+# Nikishin et al.'s DrQ. Each task has a length, and some repeat an action more than twice.
+_LONG_PIXELS = (
+    *("acrobot-swingup", "cartpole-swingup_sparse", "cheetah-run", "finger-turn_easy"),
+    *("finger-turn_hard", "hopper-hop", "quadruped-run", "quadruped-walk", "reacher-easy"),
+    *("reacher-hard", "walker-run"),
+)
+DRQ_STEPS = {
+    **dict.fromkeys(("cartpole-balance", "cartpole-balance_sparse", "cartpole-swingup"), 500_000),
+    **dict.fromkeys(("finger-spin", "walker-stand", "walker-walk"), 500_000),
+    **dict.fromkeys(("hopper-stand", "pendulum-swingup"), 1_000_000),
+    **dict.fromkeys(_LONG_PIXELS, 2_000_000),
+}
+DRQ_REPEATS = {"cartpole-swingup": 8, "reacher-easy": 4, "cheetah-run": 4}
+_SMALL_FRAMES: dict[str, Any] = {"frame_size": 16, "frame_stack": 2, "channels": (4, 4, 4)}
+_QUICK_DRQ, _QUICK_SPR = preset("quick", "drq"), preset("quick", "spr")
+DRQ = by_size(
+    Protocol(Config(algorithm="drq"), tuple(DRQ_STEPS), {}),  # see `drq_resets`
+    Protocol(_QUICK_DRQ, ("cartpole-swingup",), {"reset_every_steps": 40_000}),
+    Protocol(
+        replace(_tiny(_QUICK_DRQ), action_repeat=1, **_SMALL_FRAMES),
+        ("cartpole-swingup",),
+        {"reset_every_steps": 16},
+    ),
+)
+SPR = by_size(
+    Protocol(Config(algorithm="spr"), tuple(GAMES), {"reset_every_steps": 20_000}),
+    Protocol(_QUICK_SPR, ("assault",), {"reset_every_steps": 8000}),
+    Protocol(
+        replace(_tiny(_QUICK_SPR, hidden=(16,)), **_SMALL_FRAMES),
+        ("assault",),
+        {"reset_every_steps": 16},
+    ),
 )

@@ -78,18 +78,24 @@ def summary(runs: pd.DataFrame, possible: Limits) -> str:
     return "\n".join(lines + ["Returns are human-normalised, in percent."] * bool(games))
 
 
+def method_of(arms: Sequence[Arm], arm: int) -> str:
+    """Its label; and where a task has several arms of that label, the settings that differ."""
+    label, config = arms[arm]
+    alike = [describe(other) for name, other in arms if (name, other.task) == (label, config.task)]
+    return ", ".join([label, *(word(key, getattr(config, key)) for key in differing(alike))])
+
+
 def for_paper(results: Results) -> pd.DataFrame:
     """A row of text for each method, with its mean final return on each task."""
     cells: dict[str, dict[str, str]] = {}
     for arm, own in final_rows(results.tables["eval"]).groupby("arm"):
-        label, config = results.arms[cast(int, arm)]
-        # Some experiments give one label to several settings, such as ratios.
-        alike = [describe(other) for name, other in results.arms if name == label]
-        words = [word(key, getattr(config, key)) for key in differing(alike, ["task"])]
+        config = results.arms[cast(int, arm)].config
         estimate = aggregate([own["return"]], "mean", method="wide")
         value, low, high = estimate.within(limits(results.arms))
         interval = "(one seed)" if pd.isna(low) else f"({low:.1f} to {high:.1f})"
-        cells.setdefault(", ".join([label, *words]), {})[config.task] = f"{value:.1f} {interval}"
+        cells.setdefault(method_of(results.arms, cast(int, arm)), {})[config.task] = (
+            f"{value:.1f} {interval}"
+        )
     return pd.DataFrame([*cells.values()], index=[*cells]).fillna("–")
 
 
