@@ -161,7 +161,7 @@ class Agent:
 
     def greedy(self, obs: Tensor, noise: Tensor) -> Tensor:
         q = HEAD.value(self.logits(self.encoder(obs), noise))
-        return one_hot(q.argmax(-1), self.action_size).float()
+        return torch.zeros_like(q).scatter(-1, q.argmax(-1, keepdim=True), 1.0)
 
     def act(self, obs: Tensor, noise: Tensor | None) -> Tensor:
         """The best action under noisy weights, or with chance ε a random one.  (R, B, A)."""

@@ -108,7 +108,6 @@ def test_unstable_physics_is_a_fault_and_a_reset_cures_it():
 @pytest.mark.parametrize(
     ("task", "cause"),
     [
-        ("CartPole-v1", "Discrete.* actions, not a Box"),
         ("Pendulun-v1", "Pendulum"),
         ("absent_module:Thing-v0", "absent_module"),
         ("a:b:Thing-v0", ""),

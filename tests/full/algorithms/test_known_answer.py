@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from full.loading import NAMES
 from full.training.views import one_run
 from tests.full import tiny
 from tests.full.algorithms.test_sac import finish, start
@@ -34,6 +33,7 @@ SETTINGS = {
     **{"task": "Aim-v0", "action_repeat": 1, "discount": 0.5, "hidden": (32, 32), "batch_size": 64},
     **{"steps": 350, "warmup_steps": 250, "replay_ratio": 5, "lr": 3e-3, "tau": 0.1},
 }
+NAMES = ("sac", "td3", "xqc")  # the others have a task of their own, in test_images_and_discrete.py
 LOW_ALPHA = {"initial_temperature": 0.003}
 CASES = {
     "sac": LOW_ALPHA,

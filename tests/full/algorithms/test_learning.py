@@ -11,7 +11,6 @@ from scipy.stats import mannwhitneyu
 from full.diagnosis import findings
 from full.envs.tasks import DOG, HUMANOID
 from full.jobs.resources import choose_precision
-from full.loading import NAMES
 from tests.full import tiny
 
 pytestmark = pytest.mark.slow
@@ -34,7 +33,7 @@ def test_two_episodes_and_500_updates_with_no_display(tmp_path, task):
     assert evaluations["return"].between(0, 1000).all()
 
 
-@pytest.mark.parametrize("algorithm", NAMES)
+@pytest.mark.parametrize("algorithm", ["sac", "td3", "xqc"])
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 def test_the_quick_preset_swings_the_pole_up(tmp_path, algorithm, precision):
     if choose_precision(precision, torch.device("cpu")) != precision:

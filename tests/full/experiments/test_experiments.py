@@ -66,6 +66,8 @@ EXPECTED = {
         ],
         {"curves": 3},
     ),
+    "drq-resets": (["DrQ", "DrQ + resets"], {"aggregates": 3, "returns": 1}),
+    "spr-resets": (["SPR", "SPR + resets"], {"aggregates": 3, "returns": 1}),
     "switch": (["SAC", "SAC + resets every 20 steps"] * 2, {"returns": 2, "table": 1}),
     "td3": (["TD3", "TD3 primed", "TD3 + OFN primed"], {"curves": 2}),
 }
@@ -148,13 +150,13 @@ def test_arms_differ_mean_what_they_say_and_their_resets_fire(name, size):
     arms = EXPERIMENTS[name].arms(size)
     assert len({config for _, config in arms}) == len(arms)
     for label, config in arms:
-        assert {w for w in MEANINGS if w in label} == {
-            w for w, on in MEANINGS.items() if on(config)
-        }
+        usual = Config(algorithm=config.algorithm, ofn=False)
+        on = {word for word, holds in MEANINGS.items() if holds(config) and not holds(usual)}
+        assert {word for word in MEANINGS if word in label} == on
         assert config.reset_every_steps < config.steps
         assert config.reset_every_updates < config.later_updates
         assert warnings_for(config) == []
-        assert size == "tiny" or config.hidden == Config(algorithm=config.algorithm).hidden
+        assert size != "source" or config.hidden == usual.hidden
 
 
 def test_source_sizes_are_the_sources():

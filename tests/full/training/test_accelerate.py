@@ -44,6 +44,7 @@ def assert_equal(actual, expected):
         pytest.param({"n_step": 3, "normalise_observations": True}, marks=pytest.mark.slow),
         {"algorithm": "td3", "policy_delay": 3, "n_step": 2, "normalise_observations": True},
         {"algorithm": "xqc", "lr_decay_updates": 100},
+        pytest.param({"sampler": "prioritised"}, marks=pytest.mark.slow),
         pytest.param({"algorithm": EXAMPLES / "redq.py", "critics": 3}, marks=pytest.mark.slow),
         pytest.param(
             {"algorithm": EXAMPLES / "simba.py", "actor_width": 4, "head": "categorical"},
@@ -158,7 +159,7 @@ def test_failures_are_named_and_leave_no_trace(capsys):
     [
         ({}, None),
         ({"dropout": 0.1}, "dropout"),
-        ({"sampler": "prioritised"}, "prioritised replay"),
+        ({"sampler": "prioritised"}, None),
         ({"encoder": parts.with_buffers}, None),
     ],
 )

@@ -13,7 +13,8 @@ from tests.mvp.core.parts import assign, close, same, snapshot
 
 
 def soft_returns(rewards, bonuses, terminal, discount):
-    played = Episode(None, None, None, np.array(rewards, float), terminal, 0)
+    ends = [False] * (len(rewards) - 1) + [terminal]
+    played = Episode(None, None, None, np.array(rewards, float), ends, 0)
     return returns(played, np.array(bonuses, float), discount)
 
 
