@@ -20,7 +20,7 @@ from mvp.lab.storage.fingerprint import code_hash
 from mvp.lab.storage.store import Store
 from mvp.lake import ACTIONS
 from mvp.settings import require
-from mvp.training import loop
+from mvp.training import fast, loop
 from mvp.training.state import State
 
 LEARNING_CODE = ("mvp.core", "mvp.lake", "mvp.config", "mvp.dqn", "mvp.training")
@@ -46,6 +46,11 @@ def sweep(
     if reused := total - sum(map(len, stacks)):
         say(f"Reusing {reused:,} of {total:,} runs from {folder}.")
     if stacks:
+        shapes = dict.fromkeys(runs[0][0] for runs in stacks if fast.is_long(runs[0][0]))
+        if reasons := dict.fromkeys(filter(None, map(fast.obstacle, shapes))):
+            say(
+                f"Some runs use PyTorch and not the faster kernel, because of {', '.join(reasons)}."
+            )
         jobs = [partial(run_stack, runs, {c: stores[c] for c, _ in runs}) for runs in stacks]
         count = worker_count(workers, len(jobs), max(map(memory_bytes, stacks)))
         for error in launch(jobs, "lake", count, [cost(runs) for runs in stacks]).values():
@@ -55,7 +60,7 @@ def sweep(
 
 def run_stack(runs: Runs, stores: Mapping[Config, Store]) -> Generator[float, None, None]:
     state = State(runs)
-    for _ in loop.train(state):
+    for _ in loop.train(state, fast.choose(state)):
         yield state.progress()
     machine = environment("cpu", "float32")
     for index, (config, seed) in enumerate(runs):

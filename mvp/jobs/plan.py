@@ -10,7 +10,7 @@ from mvp.core.clock import UpdateGroup
 from mvp.lab.execution import timing
 from mvp.lab.execution.machine import tuned
 from mvp.lake import ACTIONS
-from mvp.training import loop
+from mvp.training import fast, loop
 from mvp.training.state import State, buffer_size, most_crossings, most_steps
 
 Runs = list[tuple[Config, int]]
@@ -65,8 +65,9 @@ def seconds(runs: Runs) -> float:
     trial = replace(config.shape(), warmup_steps=1000, prime_updates=0, episodes=1000)
     with tuned(threads=1):
         state = State([(trial, seed) for seed in everyone])
+        learn = fast.choose(state)
         pace = timing.pace(
-            loop.train(state), lambda count: loop.learn(state, UpdateGroup(everyone, count, False))
+            loop.train(state), lambda count: learn(state, UpdateGroup(everyone, count, False))
         )
     steps = most_steps(config)
     return pace.seconds(steps, config.prime_updates + steps * config.replay_ratio)

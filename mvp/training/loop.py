@@ -1,6 +1,6 @@
 """The lake's training loop, for a stack of runs. That of control tasks has the same stages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from mvp.lake import ACTIONS
 from mvp.training.measure import measure
 from mvp.training.state import State
 
+Learn = Callable[[State, UpdateGroup], None]
 
-def train(state: State) -> Iterator[None]:
+
+def train(state: State, fast: Learn | None = None) -> Iterator[None]:
     """Act, store, intervene, update × ratio, measure; until every run has finished."""
     while state.has_time_left().any() or state.pending_updates().any():
         ready = np.flatnonzero(state.has_time_left() & (state.pending_updates() == 0))
@@ -19,7 +21,7 @@ def train(state: State) -> Iterator[None]:
             state.timetable.intervene(state, ready)
         # A group is all the updates of one step, or in priming a single update.
         for group in state.update_groups(limit=None, priming_limit=1):
-            learn(state, group)
+            (fast or learn)(state, group)
         measure(state)
         yield
 

@@ -5,9 +5,10 @@ version of it. After an edit, each run's network runs as the ordinary module tha
 """
 
 import ast
+import hashlib
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -32,13 +33,21 @@ def is_unchanged(module: nn.Module) -> bool:
     return kind not in KNOWN or _body(kind.forward) == KNOWN[kind]
 
 
+def fingerprint(functions: Iterable[Callable[..., Any]]) -> str:
+    """It changes when the code of any of these does, but not with comments or layout."""
+    bodies = [_body(inspect.unwrap(function), decorated=True) for function in functions]
+    return hashlib.sha256(repr(bodies).encode()).hexdigest()[:16]
+
+
 @cache
-def _body(function: Callable[..., Any]) -> str | None:
+def _body(function: Callable[..., Any], decorated: bool = False) -> str | None:
     """Without comments, layout or a docstring. None if that cannot be told."""
     try:
         (node,) = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body
     except (AttributeError, OSError, SyntaxError, ValueError):
         return None
-    if not isinstance(node, ast.FunctionDef) or node.decorator_list:
+    if not isinstance(node, ast.FunctionDef) or (node.decorator_list and not decorated):
         return None
-    return "\n".join(map(ast.unparse, node.body[bool(ast.get_docstring(node)) :]))
+    # Decorators and default arguments count as code.
+    parts = [*node.decorator_list, *node.args.defaults, *node.body[bool(ast.get_docstring(node)) :]]
+    return "\n".join(map(ast.unparse, parts))

@@ -1,0 +1,99 @@
+"""When the compiled kernel may stand in for `loop.learn`: only where it computes the same."""
+
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from mvp import dqn
+from mvp.config import Config
+from mvp.core import optim
+from mvp.core.batching.guard import fingerprint, is_unchanged
+from mvp.core.clock import UpdateGroup
+from mvp.core.nets import flatten
+from mvp.core.samplers import BLOCK
+from mvp.core.seeding import torch_seeded
+from mvp.training import loop
+from mvp.training.state import State, most_steps
+
+MOST_STATES = 16  # the kernel runs the network on every state, however small the batch
+FEWEST_UPDATES = 1000  # of a run; for fewer, loading the kernel takes longer than it saves
+# Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
+WRITTEN_FOR = "b968ba14fcdf1f81"
+
+
+def choose(state: State) -> loop.Learn:
+    config = state.config
+    return Kernel(state) if is_long(config) and not obstacle(config) else loop.learn
+
+
+def is_long(config: Config) -> bool:
+    return config.prime_updates + most_steps(config) * config.replay_ratio >= FEWEST_UPDATES
+
+
+def obstacle(config: Config) -> str | None:
+    """What keeps this config from the kernel, if anything does."""
+    others = {
+        "your own equations": config.equations,
+        "another optimiser": {config.optimiser_for(True), config.optimiser_for(False)} != {"adam"},
+        "prioritised replay": config.sampler == "prioritised",
+        "--n-step": config.n_step > 1,
+        "a large map": config.lake.states > MOST_STATES,
+        "an edit to DQN's code": fingerprint(_stands_in_for()) != WRITTEN_FOR,
+    }
+    reason = next((reason for reason, holds in others.items() if holds), None)
+    return reason or (None if _is_stock(config) else "another network")
+
+
+def _stands_in_for() -> list[Any]:
+    agent, learner = dqn.Agent, optim.Learner
+    return [
+        *(loop.learn, agent.update, agent.target_values, agent.copy_target, agent.q_values),
+        *(dqn.state_value, dqn.td_target, dqn.td_error, dqn.critic_loss),
+        *(optim.RULES["adam"], learner.step, learner.update_target, optim.Optimiser.step),
+    ]
+
+
+def _is_stock(config: Config) -> bool:
+    """One critic of linear layers with ReLU between them, and perhaps a softmax on top."""
+    if config.encoder or config.critics > 1:
+        return False
+    with torch_seeded(0):
+        critic = dqn.make_critic(config, 1)
+    kinds = [type(layer) for layer in flatten(critic[0])]
+    stock = [nn.Linear, nn.ReLU] * len(config.hidden) + [nn.Linear]
+    return (
+        kinds == stock + [nn.Softmax] * (config.head == "softmax")
+        and all(map(is_unchanged, critic.modules()))
+        and sum(weights.requires_grad for weights in critic.parameters()) == len(stock) + 1
+    )
+
+
+class Kernel:
+    """Takes the place of `loop.learn`. Its arrays are views of the tensors that the state holds."""
+
+    def __init__(self, state: State) -> None:
+        from mvp.training import kernel  # Numba takes a second to load
+
+        critic, self._learn = state.agent.critic, kernel.learn
+        stack, optimiser = critic.network, critic.optimiser
+        places = [
+            (view.storage_offset(), *view.shape) for view in stack.named(stack.weights[0]).values()
+        ]
+        pairs = zip(places[::2], places[1::2], strict=True)
+        layers = [(start, biases, inputs, size) for (start, size, inputs), (biases, _) in pairs]
+        features, softmax = state.agent.features[0].numpy(), state.config.head == "softmax"
+        self._network = stack.weights.numpy(), np.array(layers), features, softmax
+        rates = optimiser.lr, optimiser.weight_decay, optim.BETA1, optim.BETA2, optim.EPSILON
+        moments = optimiser.first.numpy(), optimiser.second.numpy(), optimiser.steps.numpy()
+        self._optimiser = *moments, tuple(map(float, rates))
+        self._target = critic.target.weights.numpy()
+
+    def __call__(self, state: State, group: UpdateGroup) -> None:
+        runs = np.array(group.runs)
+        # In the blocks in which `loop.learn` draws them, so that both get the same batches.
+        for done in range(0, group.updates, BLOCK):
+            slots = state.sampling.slots(group.runs, min(BLOCK, group.updates - done))
+            batches = tuple(column.numpy() for column in state.replay.gather(slots))
+            last, discount = done + BLOCK >= group.updates, state.config.discount
+            self._learn(runs, self._network, self._optimiser, self._target, batches, discount, last)

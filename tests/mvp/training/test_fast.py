@@ -1,0 +1,89 @@
+"""The lake's compiled kernel gives the plain loop's numbers, or stands aside."""
+
+import numpy as np
+import pytest
+import torch
+
+from mvp import dqn, runner
+from mvp.config import Config
+from mvp.core import nets, optim
+from mvp.training import fast, loop
+from mvp.training.state import State
+
+BRIEF = {"episodes": 8, "learn_after": 2, "switch_at": 4, "hidden": (24, 9), "epsilon": 0.5}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"replay_ratio": 3, "reset_every": 5},
+        {
+            "head": "linear",
+            "hidden": (7,),
+            "discount": 0.8,
+            "weight_decay": 0.1,
+            "replay_ratio": 0.5,
+        },
+        {"replay_ratio": 40, "episodes": 3, "sampler": "recency", "lr": 1e-3},
+        {"maps": ("SFF/FHF/FFG",), "features": "xy", "batch_size": 5, "head": "linear"},
+        {"maps": ("4x4",), "prime_updates": 5, "warmup_steps": 9, "episodes": 3},
+    ],
+)
+def test_it_equals_the_plain_loop(changes):
+    config = Config(**BRIEF | changes)
+    plain, state = (State([(config, seed) for seed in range(3)]) for _ in range(2))
+    assert fast.obstacle(config) is None, fast.fingerprint(fast._stands_in_for())
+    list(loop.train(plain))
+    list(loop.train(state, fast.Kernel(state)))
+    assert state.clock.updates.min() > 0 and np.array_equal(state.rewards, plain.rewards)
+    torch.testing.assert_close(state.tensors(), plain.tensors(), rtol=1e-3, atol=2e-5)
+
+
+def test_a_run_that_goes_nan_is_marked_and_leaves_its_neighbour_alone():
+    calm, state = (State([(Config(**BRIEF), seed) for seed in range(2)]) for _ in range(2))
+    state.agent.critic.target.weights[0, 0] = torch.nan  # only learning can spread this one
+    for one in (calm, state):
+        list(loop.train(one, fast.Kernel(one)))
+    assert state.clock.diverged.tolist() == [True, False]
+    assert torch.equal(state.agent.critic.network.weights[1], calm.agent.critic.network.weights[1])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"ofn": True}, {"layernorm": True}, {"dropout": 0.1}, {"activation": "elu"}),
+        *({"critics": 2}, {"tabular": True}, {"optimiser": "sgd"}, {"n_step": 2}),
+        *({"prime_updates": 1, "prime_optimiser": "rmsprop"}, {"sampler": "prioritised"}),
+        *({"maps": ("8x8",)}, {"equations": (dqn.td_target,)}, {"episodes": 100}),
+    ],
+    ids=str,
+)
+def test_anything_else_takes_the_readable_path(changes):
+    assert fast.choose(State([(Config(hidden=(4,), **changes), 0)])) is loop.learn
+
+
+def half_the_loss(error, weight):
+    return error.square().mean(-1).sum(-1) / 2
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "edit"),
+    [
+        (dqn, "critic_loss", half_the_loss),
+        (dqn, "td_target", lambda batch, value, discount: batch.reward),
+        (dqn.Agent, "copy_target", lambda *_: None),
+        (optim.Learner, "update_target", lambda *_: None),
+        (nets.Network, "forward", lambda self, x: 0 * self.head(self.encoder(x))),
+        (dqn, "make_critic", lambda config, inputs: nets.Ensemble([nets.mlp(inputs, [4])])),
+    ],
+)
+def test_so_does_any_edit(monkeypatch, owner, name, edit):
+    assert isinstance(fast.choose(State([(Config(hidden=(4,)), 0)])), fast.Kernel)
+    monkeypatch.setattr(owner, name, edit)
+    assert fast.choose(State([(Config(hidden=(4,)), 0)])) is loop.learn
+
+
+def test_a_sweep_says_so_in_one_line(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(fast, "FEWEST_UPDATES", 1)
+    runner.sweep([Config(**BRIEF, ofn=True, lr=lr) for lr in (0.1, 0.2)], tmp_path, [0], 1)
+    assert capsys.readouterr().out.count("not the faster kernel, because of another network") == 1
