@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from full.envs.atari import make_atari
 from full.envs.foreign import make_foreign
+from full.envs.names import remember_names
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
 from mvp.settings import InputError, require
 
@@ -35,6 +37,15 @@ class ControlTask(gym.Env[np.ndarray, np.ndarray]):
         self.task = task
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (size,), np.float32)
         self.action_space = gym.spaces.Box(low, high)
+
+    def observe_on_request(self) -> Callable[[], np.ndarray]:
+        """From now on `reset` and `step` give empty observations, and this gives the real one.
+
+        An agent sees only the last step of a repeated action, and observing is slow.
+        """
+        remember_names(self.env.physics)
+        observe, self.env.task.get_observation = self.env.task.get_observation, lambda _: {"": ()}
+        return lambda: _flatten(observe(self.env.physics))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

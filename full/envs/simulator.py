@@ -45,6 +45,8 @@ class Simulator:
         self.actions, self._motors = actions_of(self.env.action_space), motors
         if task not in TASKS and not self.actions.bounded:
             warn_once(f"{task} has actions without bounds, so they are kept to a range of 2, as ±1")
+        suite: Any = self.env.unwrapped
+        self._observe = suite.observe_on_request() if task in TASKS else None
         self._eye = frames and eye(self.env, task, frames)
         self.obs: np.ndarray = (
             np.zeros((frames.stack, frames.size, frames.size), np.uint8)
@@ -91,7 +93,7 @@ class Simulator:
         if self._eye:
             self.obs = np.concatenate([self.obs[1:], self._eye(obs)[None]])
         else:
-            self.obs = _checked(obs)
+            self.obs = _checked(self._observe() if self._observe else obs)
 
     def _forget_earlier_frames(self) -> None:
         if self._eye:

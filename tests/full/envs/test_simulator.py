@@ -1,3 +1,5 @@
+import importlib
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from full.envs.simulator import RESET_TRIES, Lifetime, Simulator
 from full.envs.tasks import TASKS
 from full.training import loop
 from full.training.state import buffer_size, make_state
+from mvp.core.seeding import next_seed, stream
 from mvp.settings import InputError
 from tests.full import tiny
 
@@ -151,3 +154,26 @@ def test_the_buffer_has_room_for_every_transition(repeat, episode_steps):
     state = make_state(config, [0])
     list(loop.train(state))
     assert 0 < state.replay.added[0] <= buffer_size(config) <= config.steps
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(task, marks=[pytest.mark.slow] * (task != "humanoid-walk"))
+        for task in TASKS
+        if task != "quadruped-escape"
+    ],
+)
+def test_trajectories_and_rewards_are_exactly_dm_controls(task):
+    ours, rng = Simulator(task, action_repeat=3), np.random.default_rng(0)
+    ours.reset(stream(0, "test"))
+    theirs = importlib.import_module("dm_control.suite").load(*task.split("-"), {"random": 0})
+    theirs.task.random.seed(np.random.default_rng(next_seed(stream(0, "test"))).integers(2**32))
+    theirs.reset()
+    for _ in range(8):
+        action = rng.uniform(-1, 1, ours.action_size).astype(np.float32)
+        outcome = ours.step(action)
+        steps = [theirs.step(ours.actions.to_own_units(action)) for _ in range(3)]
+        seen = np.concatenate([np.ravel(x) for x in steps[-1].observation.values()], dtype="f")
+        assert outcome.reward == sum(float(step.reward) for step in steps)
+        assert np.array_equal(outcome.next_obs, seen)
