@@ -2,7 +2,7 @@
 
 Both act a little and often, so give them a fine schedule:
 
-  --schedules examples/plasticity.py:l2_to_init@every-steps=1
+  --schedules examples/plasticity.py:l2_to_init@every-updates=20
   --schedules examples/plasticity.py:continual_backprop@every-updates=20
 """
 
@@ -22,12 +22,12 @@ def l2_to_init(run: Run) -> None:
     """Pull the weights towards their first values, and not towards 0 (Kumar et al. 2023).
 
     The paper adds this penalty to the loss. Here it is a separate step, as in decoupled weight
-    decay. The first call comes before the first update, so it sees the first weights.
+    decay.
     """
     updates = updates_since_last_call(run, "l2_to_init")
     for name, network in run.networks.items():
         if f"first {name}" not in run.state:
-            run.state[f"first {name}"] = [weights.clone() for weights in network.parameters()]
+            run.state[f"first {name}"] = [first.data for first in run.initial(name).parameters()]
         for weights, first in zip(network.parameters(), run.state[f"first {name}"], strict=True):
             if updates:
                 weights.lerp_(first, 1 - (1 - PULL) ** updates)
@@ -78,5 +78,6 @@ def least_useful(run: Run, layer: str, utility: Tensor, updates: int) -> Tensor:
 
 
 def updates_since_last_call(run: Run, caller: str) -> int:
-    before, run.state[caller] = run.state.get(caller, 0), run.updates
+    """0 at the first call, which may come after priming or in a fork."""
+    before, run.state[caller] = run.state.get(caller, run.updates), run.updates
     return run.updates - before

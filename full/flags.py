@@ -17,6 +17,10 @@ FORK = "Start from this run's checkpoint and settings. That run is left as it is
 def settings_file(argv: cli.Argv, *commands: str) -> Settings:
     """What --fork and --config give. Those of --config go first."""
     own = read(cli.peek(argv, "config"), *commands)
+    out = cli.peek(argv, "out")
+    resumes = out and Path(out).expanduser().resolve() == own.path.parent.resolve()
+    if "parent" in own.record and not resumes:  # a fork is repeated as a fork
+        own.values["fork"] = own.record["parent"].get("folder")
     parent = cli.peek(argv, "fork") or own.values.get("fork")
     if parent:
         there = (Path(str(parent)).expanduser() / "config.json").is_file()

@@ -99,7 +99,7 @@ def read_flags(words: list[str]) -> tuple[dict[str, Any], set[str]]:
     file = flags.settings_file(words, "full.sweep", "full.train")
     chosen = cli.peek(words, "algorithm", several=True) or file.values.get("algorithm")
     # Which algorithms are in use depends on the experiment, so all their flags are read.
-    algorithms = [chosen] if isinstance(chosen, str) else chosen or loading.NAMES
+    algorithms = (chosen if isinstance(chosen, list) else [chosen]) if chosen else loading.NAMES
     configs = [Config(algorithm=algorithm) for algorithm in algorithms]
     flags.refuse_others({*cli.typed(words), *file.values}, configs)
     configs += [Config()] * (not chosen)
@@ -160,6 +160,9 @@ def choose(command: Command, given: dict[str, Any], axes: dict[str, list[Any]]) 
         axes or {"task", "preset", "config", "fork"} & set(given),
         "name an experiment, before any flag (--list shows them); or give a setting several "
         "values, as in --lr 1e-3 3e-4",
+    )
+    require(
+        not (command.fork and "preset" in given), "leave out --preset: --fork brings the settings"
     )
     require("size" not in given, "--size needs a named experiment; without one, try --preset quick")
     # Each algorithm starts from its own defaults, as it does in full.train.

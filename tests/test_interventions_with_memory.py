@@ -76,8 +76,9 @@ def test_l2_to_init_by_worked_numbers(monkeypatch):
     weights = state.runs[0].networks["critic"][0].head.weight
     first = weights.detach().clone()
     with torch.no_grad():
+        weights += 8  # as priming would, before the first call
+        state.clock.updates += 50
         l2_to_init(state.runs[0])
-        weights += 8
         state.clock.updates += 3
         l2_to_init(state.runs[0])
     torch.testing.assert_close(weights.detach(), first + 1)
@@ -90,8 +91,8 @@ def test_continual_backprop_replaces_the_least_useful_mature_unit(monkeypatch):
     with torch.no_grad():
         critic.encoder[0].weight.fill_(1)
         critic.head.weight.fill_(1)[:, 5] = 0.01
-        for updates, replaced in [(100, []), (200, []), (260, [5])]:
-            state.clock.updates[:] = updates
+        for updates, replaced in [(0, []), (100, []), (200, []), (260, [5])]:
+            state.clock.updates[:] = 10_000 + updates
             continual_backprop(run)
             assert (critic.head.weight == 0).all(0).nonzero().flatten().tolist() == replaced
     assert (critic.encoder[0].weight != 1).any(1).nonzero().flatten().tolist() == [5]

@@ -57,7 +57,7 @@ def switch_table(results: Results) -> Figures:
 def _lifetime_table(view: View) -> Figure:
     runs = view.rows("eval").groupby(["arm", "seed"], as_index=False)["return"].mean()
     runs["ratio"] = runs["arm"].map(lambda arm: view.config(arm).replay_ratio)
-    runs["method"] = runs["arm"].map(view.label)
+    runs["method"] = runs["arm"].map(view.label).str.replace(r" ratio=\S+", "", regex=True)
     cells = runs.groupby(["method", "ratio"], sort=False)["return"].agg(["mean", "sem"])
     mean, error = (cells[name].unstack(sort=False) for name in cells)
     title = f"Mean return over the whole run ± its standard error\n{view.title()}"

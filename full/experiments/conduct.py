@@ -1,5 +1,6 @@
 """An experiment carried out: its jobs run here or on Slurm, and then its figures are drawn."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -46,7 +47,7 @@ def run_here(request: Request, experiment: Experiment, plan: Plan) -> Results | 
     command, device = request.command, choose_device(request.running.device)
     out = command.folder
     request.running.require_cores(cores())
-    introduce(command, experiment, plan, device_name(device))
+    introduce(request, experiment, plan, device_name(device))
     if command.dry_run:
         local.dry_run(plan, out, command.workers, device)
         return None
@@ -64,7 +65,7 @@ def run_on_slurm(request: Request, experiment: Experiment, plan: Plan) -> Result
     command, options = request.command, cluster.request(plan, request.slurm)
     out = command.folder
     request.running.require_cores(int(options["cpus-per-task"]), "a job (--cpus)")
-    introduce(command, experiment, plan, "Slurm")
+    introduce(request, experiment, plan, "Slurm")
     if command.dry_run:
         cluster.dry_run(plan, options)
         return None
@@ -76,7 +77,8 @@ def run_on_slurm(request: Request, experiment: Experiment, plan: Plan) -> Result
         return conclude(request, experiment, plan, {}, published) if done else None
 
 
-def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) -> None:
+def introduce(request: Request, experiment: Experiment, plan: Plan, where: str) -> None:
+    command = request.command
     methods, seeds = {job.label: job.config for job in plan.jobs}, command.numbers
     size = f", {command.size} size" * (not experiment.usual)
     say(
@@ -84,6 +86,7 @@ def introduce(command: Command, experiment: Experiment, plan: Plan, where: str) 
         f"× {len(plan.tasks)} task(s) × seeds {seeds[0]} to {seeds[-1]}, {len(plan.jobs)} job(s)"
     )
     own = len({replace(config, task=Config.task) for _, config in experiment.arms(command.size)})
+    own *= math.prod(len(values) for name, values in request.axes.items() if name != "algorithm")
     if len(methods) < own:
         say(f"The overrides make some of its {own} methods identical; those run once.")
     warn_of_slips(methods)
@@ -99,8 +102,6 @@ def own_folder(request: Request, experiment: Experiment, plan: Plan) -> Iterator
     identity = {"name": command.title, "size": command.size}
     with claim(out, COMMAND, ["scores.csv"]) as stored:
         refuse_changes(out, stored or identity, identity)
-        # Jobs of an earlier grid are still in the folder, and a report would read them too. Short
-        # labels could then give two of them one name, so those jobs keep their full labels.
         about = {"jobs": _looks(plan, experiment, out), **_as_flags(request, plan)}
         write_json(out / "config.json", {"command": COMMAND, **identity, **about})
         yield
@@ -109,9 +110,12 @@ def own_folder(request: Request, experiment: Experiment, plan: Plan) -> Iterator
 def _looks(plan: Plan, experiment: Experiment, out: Path) -> dict[str, dict[str, Any]]:
     """For each job, what a report needs in order to show it as this sweep does."""
     labels, colours = {config: label for label, config in plan.arms}, plan.colours
+    # Beside the jobs of another grid, a short label would leave out how the two grids differ.
+    homes = {job.folder.parent for job in plan.jobs}
+    alone = all(path.parent.parent in homes for path in out.glob("*/*/seeds-*/config.json"))
     return {
         job.folder.relative_to(out).as_posix(): {"colour": colours[labels[job.config]]}
-        | ({"label": labels[job.config]} if experiment.usual else {})
+        | ({"label": labels[job.config]} if experiment.usual and alone else {})
         for job in plan.jobs
     }
 
@@ -119,9 +123,8 @@ def _looks(plan: Plan, experiment: Experiment, out: Path) -> dict[str, dict[str,
 def _as_flags(request: Request, plan: Plan) -> dict[str, Any]:
     """What --config needs in order to repeat this sweep."""
     command, files = request.command, own_files(*(config for _, config in plan.arms))
-    own = (
-        {"name": command.name, "size": command.size} if command.name else {"preset": command.preset}
-    )
+    own = {"name": command.name, "size": command.size} if command.name else {}
+    own |= {} if command.name or command.fork else {"preset": command.preset}
     if command.name and ":" in command.name:
         path = Path(command.name.rpartition(":")[0]).expanduser().resolve()
         own["name"], files[path.name] = f"{path.name}:{command.title}", str(path)

@@ -1,6 +1,7 @@
 """A fork is a new run that starts from another run's checkpoint, which it only reads."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def start(state: State, parent: Path) -> tuple[dict[str, Any], dict[str, str]]:
     old, clock = _settings(record), state.clock
     state.load_state_dict(saved["run"] | {"due": state.timetable.due.tolist()})
     _require_same_past(state, old)
+    _warn_of_late_changes(state, old)
     _carry_schedules(state, old, saved["run"]["due"])
     # What was pending at the old ratio still is. The new ratio counts from here.
     ratios = Clock(0, Options(replay_ratio=old["replay_ratio"])).ratio, clock.ratio
@@ -88,6 +90,19 @@ def _require_same_past(state: State, old: dict[str, Any]) -> None:
     elif config.switch_at:
         late = config.switch_at > steps - config.action_repeat
         require(late, f"--switch-at {config.switch_at:,} is past: the parent is at step {steps:,}")
+
+
+def _warn_of_late_changes(state: State, old: dict[str, Any]) -> None:
+    """Some settings act only as a network is made, or only in priming."""
+    config, new = state.config, describe(state.config)
+    for spec in fields(config):
+        needs, name = spec.metadata["needs"], spec.name
+        if new[name] == old.get(name, new[name]):
+            continue
+        if name.startswith("init") and not config.interventions:
+            warn(f"{flag(name)} does nothing in a fork without a reset: the networks exist already")
+        if needs and needs.words == flag("prime_updates") and state.clock.primed.all():
+            warn(f"{flag(name)} does nothing in this fork: the parent's priming is over")
 
 
 def _carry_schedules(state: State, old: dict[str, Any], old_due: list[float]) -> None:

@@ -10,7 +10,7 @@ from full.config import NOT_THE_METHOD, Config, method_label, names_in
 from full.flags import override
 from full.sweeps.flags import Request
 from mvp.lab.commands.experiment import Arm
-from mvp.lab.commands.naming import word
+from mvp.lab.commands.naming import describe, word
 from mvp.settings import idle_settings
 
 
@@ -18,6 +18,14 @@ def vary(arms: Sequence[Arm], request: Request, reference: Config, keep_labels: 
     """Each arm, on each task, with each combination of the lists. Identical arms become one."""
     given, axes = request.overrides, request.axes
     known = {_without_cadence(config, reference): label for label, config in arms}
+    # A label stays true unless an override touches what the labels are about.
+    own = [describe(config) for _, config in arms]
+    about = {
+        "algorithm",
+        "ofn",
+        *(key for key in own[0] if len({str(one.get(key)) for one in own}) > 1),
+    }
+    keep_labels = keep_labels or not (about - set(NOT_THE_METHOD)) & set(given)
     varied: dict[Config, str] = {}
     for (label, config), values in product(arms, product(*axes.values())):
         cell = dict(zip(axes, values, strict=True))

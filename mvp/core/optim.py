@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mvp.core.batching.stack import Stack
-from mvp.core.seeding import Streams, torch_seeded
+from mvp.core.seeding import Streams, next_seed, torch_seeded
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -94,7 +94,8 @@ class Learner:
         epsilon: float = EPSILON,
     ) -> None:
         self._make, self._streams, self.has_target = make, streams, target
-        modules = [self.fresh(run) for run in range(len(streams))]
+        self._first_seeds = [next_seed(stream["init"]) for stream in streams]
+        modules = [self.initial(run) for run in range(len(streams))]
         rngs = [stream["dropout"] for stream in streams]
         if target:
             self.target = Stack(deepcopy(modules), rngs, device, hidden_dtype)
@@ -142,6 +143,11 @@ class Learner:
     def modules(self, phase: Phase) -> list[nn.Module]:
         """The network of each run that makes this update, to be changed in place."""
         return [self.network[run] for run in phase.runs]
+
+    def initial(self, run: int) -> nn.Module:
+        """The network with which the run began, made again."""
+        with torch_seeded(self._first_seeds[run]):
+            return self._make()
 
     def fresh(self, run: int) -> nn.Module:
         """A new network from the run's own stream. It is made on the CPU whatever the device."""

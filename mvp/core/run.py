@@ -28,6 +28,7 @@ class Run:
     device: torch.device | str = "cpu"  # where its tensors are
     state: dict[str, Any] = field(default_factory=dict)  # memories, ours and the user's
     initial_state: dict[str, Tensor] = field(default_factory=dict)  # what a full reset restores
+    initial: Callable[[str], nn.Module] = nn.Identity  # that network as it was at the start
     seed: int = 0
     count: Callable[[str], int] = lambda _: 0  # reads one of the clock's counters
 

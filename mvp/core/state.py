@@ -140,6 +140,7 @@ class TrainingState:
             device=device,
             state={name: memory.value[run] for name, memory in memories.items()},
             initial_state={k: v.initial for k, v in memories.items() if not v.survives_reset},
+            initial=lambda name: learners[name].initial(run).to(device),
             seed=self.seeds[run],
             count=lambda name: int(getattr(self.clock, name)[run]),
         )

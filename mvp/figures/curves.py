@@ -192,7 +192,9 @@ def _resets(config: Config) -> str:
     name = text(config.intervention)
     if config.reset_every:
         return f"{name} every {config.reset_every}"
-    return f"scheduled {name}" if config.has_schedule else "no resets"
+    if config.intervenes:
+        return f"scheduled {name}"
+    return "only --schedules" if config.schedules else "no resets"
 
 
 def _crossings(results: Results, arm: int) -> pd.DataFrame:

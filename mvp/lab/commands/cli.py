@@ -1,6 +1,7 @@
 """Flags made from settings dataclasses."""
 
 import argparse
+import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, field, fields, make_dataclass, replace
@@ -126,7 +127,13 @@ def _file_value(spec: Field[Any], value: Any) -> Any:
     """As its flag would give it. Ranges and choices are checked later, as they are for flags."""
     if spec.type == Widths:
         return _widths(as_text(value))
+    require(
+        not any(isinstance(item, str) and re.search(r"[\x00-\x1f]", item) for item in _each(value)),
+        "it has a tab or a new line. In TOML, write a path with / or in 'single quotes'",
+    )
     if isinstance(spec.default, tuple):
+        texts = spec.metadata["parse"] or all(isinstance(item, str) for item in _each(value))
+        require(texts, "it must be a list of texts in quotes")
         return tuple(_each(value))
     kinds = (spec.type, *get_args(spec.type))
     wanted = [bool] if bool in kinds else [int, float] if {int, float} & set(kinds) else [str]

@@ -31,10 +31,12 @@ def where(results: Stored, conditions: Sequence[str]) -> Stored:
 def arranged(results: Stored, paper: Paper) -> Stored:
     names = paper.names([*results.runs["method"].unique()])
     place = {old: at for at, old in enumerate(names)}
-    runs = results.runs.sort_values("method", key=lambda names: names.map(place), kind="stable")
-    tables = {"runs": runs.reset_index(drop=True)} | {k: getattr(results, k) for k in COLUMNS}
-    renamed = {k: rows.assign(method=rows["method"].map(names)) for k, rows in tables.items()}
-    return Stored(notes=results.notes, **renamed)
+    tables = {}
+    for table in ("runs", *COLUMNS):
+        rows = getattr(results, table)
+        rows = rows.iloc[rows["method"].map(place).argsort(kind="stable")].reset_index(drop=True)
+        tables[table] = rows.assign(method=rows["method"].map(names).astype(str))
+    return Stored(notes=results.notes, **tables)
 
 
 def _has(runs: pd.DataFrame, name: str, values: set[str]) -> pd.Series:

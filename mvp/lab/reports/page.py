@@ -45,7 +45,7 @@ def write(study: Study, out: Path, width: float = 0) -> None:
             _start(out, [name for name in FIGURES if name not in drawings])
             for name, rows in tables.items():
                 write_csv(out / f"{name}.csv", rows)
-            typeset.write_tables(out, overview(study, tables), _caption(study))
+            typeset.write_tables(out, _for_paper(overview(study, tables)), _caption(study))
             images = {}
             for name, draw in drawings.items():
                 images[name] = _save(draw(), out / name, width)
@@ -126,6 +126,12 @@ def summary(study: Study, tables: Tables) -> str:
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         blocks.append(f"Findings of the diagnosis: {counts}.")
     return "\n\n".join(blocks)
+
+
+def _for_paper(rows: pd.DataFrame) -> pd.DataFrame:
+    """On one task the median is the mean, and with few seeds the IQM is too. Room is short."""
+    same = [name for name in ("IQM", "Median") if name in rows and rows[name].equals(rows["Mean"])]
+    return rows.drop(columns=same)
 
 
 def _caption(study: Study) -> str:

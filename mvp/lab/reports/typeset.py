@@ -2,11 +2,14 @@
 
 import re
 import textwrap
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -50,6 +53,7 @@ def fit(figure: Figure, width: float) -> None:
     for panel in figure.axes:
         panel.tick_params(labelsize=FONT, length=2, pad=1.5)
         panel.set_ylabel(_wrapped(panel.get_ylabel(), 1.6))
+        _fit_rows_and_cells(panel, width)
     for words in figure.findobj(Text):
         words.set_fontsize(FONT)
     for line in figure.findobj(Line2D):
@@ -71,6 +75,18 @@ def _rearrange(figure: Figure, width: float) -> float:
         if not any(one.get_text() for one in panel.get_yticklabels()):  # it used the first's
             panel.set_yticks(first.get_yticks(), [x.get_text() for x in first.get_yticklabels()])
     return 0.8 * grid.nrows / rows
+
+
+def _fit_rows_and_cells(panel: Axes, width: float) -> None:
+    """Names of rows get a third of the width. A cell keeps as much of its text as fits."""
+    names = [one.get_text().replace("\n", " ") for one in panel.get_yticklabels()]
+    if max(map(len, names), default=0) > width / 3 * LETTERS:
+        panel.set_yticks(panel.get_yticks(), [_wrapped(name, width / 3) for name in names])
+    for image in panel.images:
+        room = 0.4 * width / np.shape(np.asarray(image.get_array()))[1] * LETTERS
+        for words in panel.texts:
+            lines = words.get_text().replace(" ± ", "\n± ").split("\n")
+            words.set_text("\n".join(takewhile(lambda line: len(line) <= room, lines)))  # noqa: B023
 
 
 def _wrapped(words: str, inches: float) -> str:

@@ -55,6 +55,13 @@ def test_lists_on_a_named_experiment_whose_name_may_come_late(arms):
     ]
 
 
+def test_an_override_that_all_arms_share_stays_out_of_their_labels(arms):
+    assert [*arms("switch --size tiny --switch-at 9 --tau 1")] == [
+        "SAC",
+        "SAC + resets every 20 steps",
+    ]
+
+
 def test_each_algorithm_has_its_own_defaults_and_its_own_flags(arms):
     found = arms("--algorithm sac xqc --policy-delay 1 2")
     assert [*found] == ["sac", "xqc, policy-delay=1", "xqc, policy-delay=2"]
@@ -113,6 +120,8 @@ def test_it_runs_widens_repeats_from_its_config_and_is_reported_in_its_own_colou
     assert pd.read_csv("again/scores.csv")["q_mean"].equals(scores["q_mean"])
     sweep.main(["--config", "o", "--out", "o", "--status"])
     assert "3 finished" in capsys.readouterr().out
+    sweep.main([*flags, "--lr", "0.1", "0.2", "--tau", "0.5"])  # another grid in the same folder
+    assert sum("tau=0.5" in method for method in study(load("o")).methods) == 2
 
 
 def test_from_python():

@@ -117,3 +117,16 @@ def test_a_damaged_checkpoint_of_the_parent_stays_where_it_is(parent):
     before = tiny.files(parent)
     runner.train(replace(tiny.config(), steps=60), parent.parent / "fork", fork=parent)
     assert tiny.files(parent) == before
+
+
+def test_its_config_repeats_it_as_a_fork(parent):
+    out = fork(parent, "--steps 60 --lr 0.1")
+    main(["--config", str(out), "--out", str(parent.parent / "again")])
+    assert tiny.texts(parent.parent / "again") == tiny.texts(out)
+
+
+def test_a_setting_whose_time_is_over_is_warned_of(tmp_path, capsys):
+    primed = tiny.run(tmp_path / "primed", steps=20, prime_updates=2)
+    fork(primed, "--steps 24 --initial-temperature 0.1 --cloning 1")
+    said = capsys.readouterr().err
+    assert "--initial-temperature does nothing" in said and "--cloning does nothing" in said

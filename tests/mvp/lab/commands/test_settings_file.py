@@ -85,6 +85,8 @@ def test_the_lakes_commands():
         ("s.toml", 'ofn = "false"', "true or false"),
         ("s.toml", "task = 5", "one text"),
         ("s.toml", "algorithm = 5", "--algorithm"),
+        ("s.toml", 'out = "runs\\new"', "single quotes"),
+        ("s.toml", "diagnostics = [3]", "texts in quotes"),
         ("s.toml", "lr = -1", "--lr must be above 0"),
         ("s.toml", "lr = 0,1", "not valid TOML"),
         ("s.toml", "utd = 1\nreplay-ratio = 2", "in two ways"),
