@@ -1,4 +1,4 @@
-"""The CUDA tests, then SAC's speed on this GPU, with MuJoCo or with stand-ins for it."""
+"""The CUDA tests, then each algorithm's speed on this GPU, with MuJoCo or with stand-ins for it."""
 
 import importlib.util
 import subprocess
@@ -13,8 +13,8 @@ import torch
 
 from full.jobs.resources import choose_precision, matmul_precision, simulator_workers
 from mvp.lab.execution.machine import tuned
-from tests.benchmarks import sac
-from tests.benchmarks.standin import SIZES, standin
+from tests.benchmarks import algorithms, sac
+from tests.benchmarks.standin import standin
 from tests.benchmarks.timing import best_rate, isolated, print_header, print_row
 
 
@@ -50,8 +50,9 @@ def main(brief):
         f"{torch.cuda.get_device_name()}, {'MuJoCo' if real else 'no physics'}: updates a second"
     )
     print_header(title, "task", "seeds", "ratio", "path", "alone", "end to end", "peak GPU MB")
-    cases = [("humanoid-run", 10, 32)] if brief else product(SIZES, (10, 1), sac.RATIOS)
+    cases = [("humanoid-run", 10, 32), ("dog-run", 10, 1)][: 1 if brief else None]
     for (task, seeds, ratio), way in product(cases, ways):
         name = task if real else standin(task)
         cells, _ = isolated(measure, name, seeds, ratio, *way, one_core=False)
         print_row(task, seeds, ratio, *cells)
+    algorithms.main(brief, "cuda")

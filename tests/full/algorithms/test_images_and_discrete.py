@@ -15,7 +15,7 @@ from full.algorithms import drq, spr
 from full.config import Config
 from full.stored import load_agent
 from full.training import loop
-from full.training.accelerate import FixedUpdates
+from full.training.accelerate import FixedUpdates, with_compiled_losses
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.core.interventions import make_intervention
@@ -242,3 +242,13 @@ def test_every_seed_finds_the_right_side_and_its_value(name):
     assert np.min([row["return"] for row in state.rows["eval"][-3:]]) > 0.9  # by chance, 0.5
     for row in state.rows["train"]:
         assert row["q_error"] == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SMALL)
+def test_each_loss_traces_as_one_graph(name, capsys):
+    plain, state = (make_state(config(name, optimiser="sgd"), [0, 1]) for _ in range(2))
+    fast = FixedUpdates(state, with_compiled_losses(state.agent, "aot_eager"), lambda step: step)
+    list(loop.train(state, fast))
+    assert fast.path == "compiled graph", capsys.readouterr().err
+    torch.testing.assert_close(state.tensors(), finish(plain).tensors(), rtol=1e-3, atol=1e-4)

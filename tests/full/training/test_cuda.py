@@ -10,6 +10,8 @@ from full.jobs.resources import matmul_precision
 from full.runner import train
 from full.training import accelerate
 from full.training.accelerate import FixedUpdates, capture
+from full.training.state import make_state
+from tests.full.pictured import SMALL
 from tests.full.training.fast_paths import (
     EVENTFUL,
     actor_gradients,
@@ -93,3 +95,14 @@ def test_a_run_moves_from_the_gpu_to_a_cpu_and_back(tmp_path):
         rows = train(config, tmp_path, [0, 1], device=device).table("train")
     assert rows["updates"].max() == 3 + 5 * 40
     assert rows.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_images_and_discrete_actions_in_a_compiled_graph(name):
+    brief = {"steps": 16, "warmup_steps": 10, "action_repeat": 1, "episode_steps": 6}
+    config = Config(**SMALL[name], **brief, eval_episodes=1, optimiser="sgd", precision="float32")
+    state, eager = (make_state(config, [0, 1], "cuda") for _ in range(2))
+    fast = accelerate.choose(state)
+    finish(state, fast), finish(eager)
+    assert fast.path == "compiled graph"
+    torch.testing.assert_close(learned(state), learned(eager), rtol=1e-2, atol=1e-3)
