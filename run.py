@@ -3,6 +3,7 @@
 python run.py mvp.sweep [FLAGS]   any command: mvp.sampling, mvp.prime, mvp.report, mvp.watch,
                                   full.train, full.sweep, full.report, full.watch
 python run.py lessons [ARGS]      the course: list, run N, check N, release DIR, grade SUBMISSION
+python run.py site [--out DIR]    the course and the docs as pages for a browser, in site/
 python run.py test [PYTEST ARGS]  the tests; add `-m slow` for the long ones
 python run.py check               ruff, mypy and the import rules
 """
@@ -74,6 +75,11 @@ def main(arguments: list[str]) -> int:
         if target == "test":
             return call([PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest], ROOT)
         return max(abs(call([str(SCRIPTS / tool), *flags], ROOT)) for tool, *flags in CHECKS)
+    if target == "site":
+        if not (ROOT / "lessons" / "instructor").is_dir():
+            sys.exit(f"error: only a clone can build the site. A handout has it in {ROOT / 'site'}")
+        install("site")
+        return call([PYTHON, "-m", "lessons.instructor.site", *rest])
     if target == "lessons":
         control = any(re.fullmatch(r"(--tier=)?(full|control)", word) for word in rest)
         install("teaching" if rest[:1] == ["release"] else "physics" if control else "base")
