@@ -30,7 +30,6 @@ SETTINGS = {
     "myst_dmath_allow_space": False,
     "myst_dmath_double_inline": True,
     "myst_fence_as_directive": ["math"],
-    "myst_heading_anchors": 6,
     "myst_all_links_external": True,  # Links resolves them
     "smartquotes": False,
     "highlight_language": "text",

@@ -8,7 +8,7 @@ from pathlib import Path
 FOLDERS = ("docs", "lessons", "mvp", "full", "examples", "evidence")
 FILES = ("README.md", "LICENSE", "CITATION.cff", "pyproject.toml", "constraints.txt", "run.py")
 PICTURES = (".svg", ".png", ".gif", ".jpg", ".jpeg")
-COURSE = "dqn 1 sac 2 3 4 5 6 7 8 9 dog pixels 10 glossary".split()
+COURSE = ["dqn", "1", "sac", *map(str, range(2, 10)), "dog", "pixels", "10", "glossary"]
 ABOUT_THE_COURSE = (Path("docs/course.md"), Path("docs/teaching.md"))
 FIRST_DOCS = ["install", "commands", "results"]
 

@@ -7,6 +7,7 @@ import html
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -140,6 +141,8 @@ def _highlighted(file: Path) -> str:
 
 def _add_github_anchors(app: Sphinx, doctree: nodes.document) -> None:
     """Sphinx's own anchor for "full.train" is #full-train, and GitHub's is #fulltrain."""
+    seen: Counter[str] = Counter()
     for section in doctree.findall(nodes.section):
-        if "slug" in section:
-            section["ids"] = [section["slug"]]
+        slug = re.sub(r"[^\w -]", "", section[0].astext().lower()).replace(" ", "-")
+        section["ids"] = [f"{slug}-{seen[slug]}" if seen[slug] else slug]
+        seen[slug] += 1
