@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from evidence import judging, paper, post
-from evidence.claims import UNTESTED, Claim, each, mean, number, recorded, show
+from evidence.claims import UNTESTED, Claim, difference, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
+from full.envs.tasks import possible_returns
 from full.stored import SHELF
 from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"
+PAGES = PAGE, SHELF / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 Row = Sequence[str]
 
@@ -25,16 +28,17 @@ def claims(source: Iterable[Claim]) -> Iterator[Row]:
 
 def control_runs() -> Iterator[Row]:
     yield "Name", "Method", "Steps", "Return of each seed", "Mean", "Last Q of each seed"
-    for name in sorted(folder.name for folder in SHELF.glob("*/")):
+    for name in sorted(folder.name for folder in SHELF.glob("*/") if folder.name != "switch"):
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
             steps, returns = number(last["env_step"].min()), last["return"]
+            possible = possible_returns((task, 0) for task in last["task"])
             yield (
                 f"`{name}`",
                 method,
                 steps,
                 each(returns),
-                show(mean(returns).within((0, 1000))),
+                show(mean(returns).within(possible)),
                 each(q),
             )
 
@@ -44,6 +48,28 @@ def lake_controls() -> Iterator[Row]:
     if is_recorded("lake-controls"):
         for method, runs in recorded("lake-controls").scores.groupby("method", sort=False):
             yield str(method), show(mean(runs["score"]).within((0, 1)), 3), str(len(runs))
+
+
+def switch() -> Iterator[Row]:
+    """As on the lake, a run's score is its mean over its whole life."""
+    yield "Ratio", "Resets", "Whole run", "Before the switch", "After it", "Gain from resets"
+    if not is_recorded("switch"):
+        return
+    results, plain = recorded("switch"), dict[float, Any]()
+    settings = results.runs.groupby("method")["settings"].first()
+    for method in sorted(settings.index, key=lambda name: _ratio_and_interval(settings[name])):
+        (ratio, every), rows = _ratio_and_interval(settings[method]), results.eval
+        own = rows[rows["method"] == method]
+        later = own["env_step"] > settings[method]["switch_at"]
+        scores = [part.groupby("seed")["return"].mean() for part in (own, own[~later], own[later])]
+        plain.setdefault(ratio, scores[0])
+        gain = show(difference(scores[0], plain[ratio])) if every else ""
+        means = (show(mean(one).within((0, 1000))) for one in scores)
+        yield f"{ratio:g}", f"Every {every:,} steps" if every else "None", *means, gain
+
+
+def _ratio_and_interval(settings: dict[str, Any]) -> tuple[float, int]:
+    return settings["replay_ratio"], settings["reset_every_steps"]
 
 
 def recordings() -> Iterator[Row]:
@@ -60,6 +86,7 @@ TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "paper": partial(claims, paper.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
+    "switch": switch,
     "diagnosis": judging.table,
     "recordings": recordings,
 }
@@ -76,4 +103,5 @@ def refreshed(page: str) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(refreshed(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for page in PAGES:
+        page.write_text(refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")

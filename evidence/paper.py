@@ -66,7 +66,9 @@ def larger_without_ofn(
 ) -> Found:
     plain, ofn = (after_priming(method, name)[column].abs() for method in methods)
     times = ratio(plain, ofn)
-    return Found(f"Plain {each(plain)}. OFN {each(ofn)}. Ratio {show(times)}", above(times, 1))
+    verdict = above(times, 1)
+    unsettled = ". The seeds differ too much to settle it" * (verdict == UNTESTED)
+    return Found(f"Plain {each(plain)}. OFN {each(ofn)}{unsettled}", verdict)
 
 
 def recovers() -> Found:

@@ -15,7 +15,7 @@ from mvp.lab.storage.files import read_json
 
 
 def test_the_pages_tables_are_those_of_the_recorded_runs():
-    text = page.PAGE.read_text(encoding="utf-8")
+    text = "".join(path.read_text(encoding="utf-8") for path in page.PAGES)
     assert {name for _, name, _ in page.BLOCK.findall(text)} == set(page.TABLES)
     assert text == page.refreshed(text), "run python -m evidence.page"
 
