@@ -133,6 +133,10 @@ class PixelConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(not self.normalise_observations, "--normalise-observations is not for images")
+        require(
+            self.reset_scope != "last-layers",
+            "--reset-scope last-layers needs networks that are one chain of layers; try critic",
+        )
         require(self.random_shift < self.frame_size, "--random-shift must be below --frame-size")
 
     @property

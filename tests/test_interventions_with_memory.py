@@ -105,3 +105,12 @@ def test_both_examples_run_unchanged_on_the_lake_and_the_dog():
     for state in (lake(schedules=BOTH), dog):
         memory = state.runs[0].state
         assert memory["critic 0"]["age"].max() > 0 and memory["l2_to_init"] > 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda head: head.requires_grad_(False), lambda head: head.register_forward_hook(print)],
+)
+def test_a_change_that_training_would_ignore_is_refused(change):
+    with pytest.raises(InputError, match="may not freeze"):
+        lake(schedules=((lambda run: change(run.networks["critic"][0].head), "at=1"),))

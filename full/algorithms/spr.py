@@ -261,7 +261,8 @@ class Model(nn.Module):
 
     def forward(self, latent: Tensor, action: Tensor) -> Tensor:
         planes = action[:, :, None, None].expand(-1, -1, *latent.shape[2:])
-        return rescaled(self.layers(torch.cat([latent, planes], dim=1)))
+        joined = torch.cat([latent, planes], dim=1).contiguous(memory_format=torch.channels_last)
+        return rescaled(self.layers(joined))
 
 
 class Critic(nn.Module):

@@ -33,7 +33,9 @@ def make_atari(task: str, size: int = 84, episode_steps: int = 0) -> gym.Env[Any
         )
     except gym.error.Error as error:
         raise InputError(f"--task {task}: {error}") from error
-    env = gym.wrappers.AtariPreprocessing(env, noop_max=30, frame_skip=4, screen_size=size)
+    console: Any = env.unwrapped
+    waits = 30 * (console.get_action_meanings()[0] == "NOOP")  # a few games cannot wait
+    env = gym.wrappers.AtariPreprocessing(env, noop_max=waits, frame_skip=4, screen_size=size)
     return gym.wrappers.TimeLimit(Lives(env), episode_steps or LONGEST_GAME)
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from full.envs import opengl
 from full.envs.tasks import TASKS, Frames, is_atari
-from mvp.settings import require
+from mvp.settings import InputError, require
 
 Look = Callable[[Any], np.ndarray]  # fn(the environment's observation) -> a grey frame
 
@@ -27,7 +27,14 @@ def eye(env: gym.Env[Any, Any], task: str, frames: Frames) -> Look:
         camera = Camera(suite.env.physics, frames.size, frames.size, number, frames.shadows)
         return lambda _: _grey(camera(), frames.size)
     require("rgb_array" in env.metadata.get("render_modes", ()), f"--task {task} cannot draw")
-    return lambda _: _grey(env.render(), frames.size)
+    return lambda _: _grey(render(env, task), frames.size)
+
+
+def render(env: gym.Env[Any, Any], task: str) -> np.ndarray:
+    try:
+        return np.asarray(env.render(), np.uint8)
+    except Exception as error:  # each renderer lacks its library in a way of its own
+        raise InputError(f"{task} failed to draw: {error}") from error
 
 
 def _grey(picture: Any, size: int) -> np.ndarray:

@@ -23,6 +23,7 @@ FIXED = (
     *("task", "action_repeat", "episode_steps", "normalise_observations", "capacity"),
     *("warmup_steps", "prime_updates", "prime_optimiser", "optimiser"),
     *("hidden", "critics", "encoder", "layernorm", "activation"),
+    *("clip_rewards", "frame_size", "frame_stack", "shadows"),
 )
 
 
@@ -35,8 +36,8 @@ def require_fit(config: Config, seeds: Sequence[int], parent: Path, out: Path) -
     require(list(seeds) == record["seeds"], f"a fork has the seeds of {parent}, which are {own}")
     old = _settings(record)
     for name in FIXED:
-        was = f"{parent} has {text(old[name])}, and this has {text(new[name])}"
-        require(old[name] == new[name], f"a fork cannot change {flag(name)}: {was}")
+        was = f"{parent} has {text(old.get(name))}, and this has {text(new.get(name))}"
+        require(old.get(name) == new.get(name), f"a fork cannot change {flag(name)}: {was}")
     require(
         (old["sampler"] == "prioritised") == (new["sampler"] == "prioritised"),
         "a fork cannot change --sampler to or from prioritised, whose priorities are in the run",

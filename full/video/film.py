@@ -18,14 +18,14 @@ from full.control import ControlTask
 from full.envs.atari import LONGEST_GAME, STEP_SECONDS
 from full.envs.episodes import score
 from full.envs.foreign import LONGEST_EPISODE, make_foreign
-from full.envs.pixels import Camera
+from full.envs.pixels import Camera, render
 from full.envs.pool import make_simulator
 from full.envs.tasks import EPISODE_STEPS, is_atari
 from full.jobs.trained import Trained
 from mvp.core.seeding import stream
 from mvp.lab.execution.workers import Worker, portable
 from mvp.lab.reports.video import Video
-from mvp.settings import InputError, require
+from mvp.settings import require
 
 Draw = Callable[[], np.ndarray]
 # Each task's first camera follows its body or sees the whole scene, but this one's is far off.
@@ -144,10 +144,7 @@ def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]
     )
 
     def draw() -> np.ndarray:
-        try:
-            picture = Image.fromarray(np.asarray(env.render(), np.uint8))
-        except Exception as error:  # each renderer lacks its library in a way of its own
-            raise InputError(f"{task} failed to draw: {error}") from error
+        picture = Image.fromarray(render(env, task))
         return np.asarray(ImageOps.pad(picture.convert("RGB"), size))
 
     seconds = STEP_SECONDS if is_atari(task) else 1 / env.metadata.get("render_fps", 30)

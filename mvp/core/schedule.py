@@ -94,5 +94,6 @@ class Timetable:
                 with torch.no_grad(), torch_seeded(view.rng, state.device):
                     schedule.intervention(view)
                 view.require_savable_state()
+                state.require_same_networks(run)
                 state.clock.resets[run] += 1
                 self.due[entry] = schedule.next_after(int(self.due[entry]))

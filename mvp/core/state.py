@@ -17,6 +17,7 @@ from mvp.core.replay import Batch, Replay
 from mvp.core.run import Run
 from mvp.core.samplers import make_sampling
 from mvp.core.seeding import Streams, torch_seeded
+from mvp.settings import require
 
 
 class TrainingState:
@@ -83,6 +84,14 @@ class TrainingState:
         finally:
             for stack in stacks:
                 stack.learning = ()
+
+    def require_same_networks(self, run: int) -> None:
+        """Such a change would otherwise do nothing, without a word."""
+        require(
+            all(learner.network.still_fits(run) for learner in self.learners.values()),
+            "an intervention may change weights, but may not freeze a layer or leave a hook on one. "
+            "Do that in --encoder, or in your own copy of the algorithm",
+        )
 
     def tensors(self) -> dict[str, Any]:
         """Live views of every weight, target, optimiser state and memory."""

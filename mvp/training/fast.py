@@ -9,9 +9,10 @@ from mvp import dqn
 from mvp.config import Config
 from mvp.core import optim
 from mvp.core.batching.guard import fingerprint, is_unchanged
+from mvp.core.batching.stack import Stack
 from mvp.core.clock import UpdateGroup
 from mvp.core.nets import flatten
-from mvp.core.samplers import BLOCK
+from mvp.core.samplers import BLOCK, Sampling
 from mvp.core.seeding import torch_seeded
 from mvp.training import loop
 from mvp.training.state import State, most_steps
@@ -19,7 +20,7 @@ from mvp.training.state import State, most_steps
 MOST_STATES = 16  # the kernel runs the network on every state, however small the batch
 FEWEST_UPDATES = 1000  # of a run; for fewer, loading the kernel takes longer than it saves
 # Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
-WRITTEN_FOR = "b968ba14fcdf1f81"
+WRITTEN_FOR = "7c6471038d9ebf53"
 
 
 def choose(state: State) -> loop.Learn:
@@ -48,7 +49,8 @@ def obstacle(config: Config) -> str | None:
 def _stands_in_for() -> list[Any]:
     agent, learner = dqn.Agent, optim.Learner
     return [
-        *(loop.learn, agent.update, agent.target_values, agent.copy_target, agent.q_values),
+        *(loop.learn, Sampling.samples, Stack.backward, optim.Optimiser._count_step),
+        *(agent.__init__, agent.update, agent.target_values, agent.copy_target, agent.q_values),
         *(dqn.state_value, dqn.td_target, dqn.td_error, dqn.critic_loss),
         *(optim.RULES["adam"], learner.step, learner.update_target, optim.Optimiser.step),
     ]
@@ -83,13 +85,23 @@ class Kernel:
         pairs = zip(places[::2], places[1::2], strict=True)
         layers = [(start, biases, inputs, size) for (start, size, inputs), (biases, _) in pairs]
         features, softmax = state.agent.features[0].numpy(), state.config.head == "softmax"
-        self._network = stack.weights.numpy(), np.array(layers), features, softmax
-        rates = optimiser.lr, optimiser.weight_decay, optim.BETA1, optim.BETA2, optim.EPSILON
+        self._network = (
+            stack.weights.numpy(),
+            stack.grads.numpy(),
+            np.array(layers),
+            features,
+            softmax,
+        )
+        rates = optimiser.lr, optimiser.weight_decay, optim.BETA1, optim.BETA2, optimiser.epsilon
         moments = optimiser.first.numpy(), optimiser.second.numpy(), optimiser.steps.numpy()
         self._optimiser = *moments, tuple(map(float, rates))
         self._target = critic.target.weights.numpy()
 
     def __call__(self, state: State, group: UpdateGroup) -> None:
+        with state.learning(group.runs):  # which seeds PyTorch's generator, for a user's sampler
+            self._updates(state, group)
+
+    def _updates(self, state: State, group: UpdateGroup) -> None:
         runs = np.array(group.runs)
         # In the blocks in which `loop.learn` draws them, so that both get the same batches.
         for done in range(0, group.updates, BLOCK):

@@ -24,7 +24,7 @@ compiled: Any = numba.njit(
 @compiled
 def learn(
     runs: Array,
-    network: tuple[Array, Array, Array, bool],
+    network: tuple[Array, Array, Array, Array, bool],
     optimiser: tuple[Array, Array, Array, tuple[float, ...]],
     target: Array,
     batches: tuple[Array, Array, Array, Array, Array],
@@ -32,7 +32,8 @@ def learn(
     copy_target: bool,
 ) -> None:
     """Each of these runs makes an update on each of its batches, as (updates, runs, batch)."""
-    (weights, layers, features, softmax), (first, second, steps, rates) = network, optimiser
+    weights, last_grads, layers, features, softmax = network
+    first, second, steps, rates = optimiser
     obs, action, reward, next_obs, terminal = batches
     states, actions = len(features), layers[-1, 3]
     x = np.zeros((len(layers) + 1, (states + 3) // 4 * 4, layers[:, 2:].max()), F)
@@ -53,6 +54,10 @@ def learn(
                 error = q[obs[at], action[at]] - (reward[at] + F(discount) * later)
                 q_slopes[obs[at], action[at]] += error * F(2 / obs.shape[2])
             _backward(w, layers, x, softmax, slopes, grads)
+            for i in range(
+                len(w) if update == len(obs) - 1 else 0
+            ):  # for those who look at `.grad`
+                last_grads[run, i] = grads[i]
             steps[run] += 1
             _adam(w, grads, m, v, steps[run], rates)
         if copy_target:

@@ -47,6 +47,7 @@ class Stack:
         self._share_storage()
 
         self.batched = _can_batch(self[0])
+        self._trainable = [p.requires_grad for p in self[0].parameters()]
         self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in self[0].modules())
         # Whether an input's output is the same every time, and whatever else is in the batch.
         self.deterministic = self.batched and not self.has_dropout
@@ -106,6 +107,11 @@ class Stack:
         finally:
             Perceptron.stepping = ()
         torch._foreach_copy_(homes, grads)
+
+    def still_fits(self, run: int) -> bool:
+        """Whether this run's module computes and learns as it did when the stack was made."""
+        same = [p.requires_grad for p in self[run].parameters()] == self._trainable
+        return same and not (self.batched and not all(map(is_unchanged, self[run].modules())))
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views, by parameter name, of anything laid out like `weights` or like one row of it."""

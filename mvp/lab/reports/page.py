@@ -130,7 +130,7 @@ def summary(study: Study, tables: Tables) -> str:
 
 def _for_paper(rows: pd.DataFrame) -> pd.DataFrame:
     """On one task the median is the mean, and with few seeds the IQM is too. Room is short."""
-    same = [name for name in ("IQM", "Median") if name in rows and rows[name].equals(rows["Mean"])]
+    same = [name for name in ("IQM", "median") if name in rows and rows[name].equals(rows["mean"])]
     return rows.drop(columns=same)
 
 

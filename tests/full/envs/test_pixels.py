@@ -119,6 +119,7 @@ def test_reports_are_human_normalised(tmp_path):
         ({"algorithm": "dqn", "task": "pong"}, "seen as images"),
         ({"algorithm": "drq", "task": tiny.WALK}, "render_mode"),
         ({"algorithm": "drq", "normalise_observations": True}, "not for images"),
+        ({"algorithm": "drq", "reset_scope": "last-layers"}, "one chain"),
         ({"algorithm": "dqn", "switch_at": 5}, "needs continuous actions"),
         ({"algorithm": "dqn", "reset_scope": "actor"}, "no separate actor"),
         ({"task": "Pendulum-v1", "reset_scope": "keep-encoder"}, "no separate encoder"),

@@ -83,6 +83,7 @@ def test_it_resumes_with_or_without_its_parent(parent):
         ("--dropout 0.1", "does not fit these networks"),
         ("--algorithm td3", "does not fit these networks"),
         ("--sampler prioritised", "prioritised"),
+        ("--clip-rewards", "cannot change --clip-rewards"),
         ("--seeds 3", "which are 0, 1"),
         ("--steps 30", "has already made 40"),
         ("--steps 60 --switch-at 10", "is past"),

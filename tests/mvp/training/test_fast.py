@@ -7,6 +7,7 @@ import torch
 from mvp import dqn, runner
 from mvp.config import Config
 from mvp.core import nets, optim
+from mvp.core.batching.stack import Stack
 from mvp.training import fast, loop
 from mvp.training.state import State
 
@@ -26,6 +27,7 @@ BRIEF = {"episodes": 8, "learn_after": 2, "switch_at": 4, "hidden": (24, 9), "ep
         },
         {"replay_ratio": 40, "episodes": 3, "sampler": "recency", "lr": 1e-3},
         {"maps": ("SFF/FHF/FFG",), "features": "xy", "batch_size": 5, "head": "linear"},
+        {"sampler": lambda replay, count, _: torch.randint(len(replay), (count,)).numpy()},
         {"maps": ("4x4",), "prime_updates": 5, "warmup_steps": 9, "episodes": 3},
     ],
 )
@@ -37,6 +39,9 @@ def test_it_equals_the_plain_loop(changes):
     list(loop.train(state, fast.Kernel(state)))
     assert state.clock.updates.min() > 0 and np.array_equal(state.rewards, plain.rewards)
     torch.testing.assert_close(state.tensors(), plain.tensors(), rtol=1e-3, atol=2e-5)
+    grads = [one.agent.critic.network.grads for one in (state, plain)]
+    last = state.clock.steps.argmax()  # the plain loop also fills the rows of runs that sit out
+    torch.testing.assert_close(grads[0][last], grads[1][last], rtol=1e-2, atol=1e-4)
 
 
 def test_a_run_that_goes_nan_is_marked_and_leaves_its_neighbour_alone():
@@ -72,6 +77,7 @@ def half_the_loss(error, weight):
         (dqn, "critic_loss", half_the_loss),
         (dqn, "td_target", lambda batch, value, discount: batch.reward),
         (dqn.Agent, "copy_target", lambda *_: None),
+        (Stack, "backward", lambda *_: None),
         (optim.Learner, "update_target", lambda *_: None),
         (nets.Network, "forward", lambda self, x: 0 * self.head(self.encoder(x))),
         (dqn, "make_critic", lambda config, inputs: nets.Ensemble([nets.mlp(inputs, [4])])),
