@@ -89,8 +89,8 @@ class TrainingState:
         """Such a change would otherwise do nothing, without a word."""
         require(
             all(learner.network.still_fits(run) for learner in self.learners.values()),
-            "an intervention may change weights, but may not freeze a layer or leave a hook on one. "
-            "Do that in --encoder, or in your own copy of the algorithm",
+            "an intervention may change weights, but may not freeze a layer or leave a hook on "
+            "one. Do that in --encoder, or in your own copy of the algorithm",
         )
 
     def tensors(self) -> dict[str, Any]:
