@@ -1,1 +1,1 @@
-"""The course: ten lessons, each with a text, two matched scripts and its exercises."""
+"""The course: each lesson has a text, scripts, and exercises with their checks."""

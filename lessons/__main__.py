@@ -1,14 +1,18 @@
-"""The course: ten lessons, each on the lake and in control.
+"""The course: build DQN and SAC, and then study them in ten lessons.
 
 Examples:
 
   python -m lessons list
+
+  python -m lessons check dqn
 
   python -m lessons run 2
 
   python -m lessons run 2 --tier full --size colab
 
   python -m lessons check 2
+
+  python -m lessons questions --student s1234567
 
   python -m lessons release autumn --seed 4711
 
@@ -27,7 +31,7 @@ from lessons import course
 from lessons.choices import Choices
 from mvp.lab.commands.console import say
 from mvp.lab.commands.exits import Argv, command
-from mvp.settings import require
+from mvp.settings import InputError, require
 
 # Each command imports what it needs. PyTorch takes seconds to load, and memory that the grader
 # must leave to the process that runs the student's code.
@@ -35,56 +39,86 @@ from mvp.settings import require
 
 def list_lessons() -> None:
     """The lessons, their texts and their exercises."""
-    for lesson in course.LESSONS:
-        say(f"{lesson.number:2}  {lesson.question}")
-        say(f"    read   {lesson.folder / 'README.md'}")
-        say(f"    write  {', '.join(exercise.file for exercise in lesson.exercises)}")
+    for lesson in course.COURSE:
+        say(f"{lesson.name:>5}  {lesson.question}")
+        say(f"       read   {lesson.text}")
+        say(f"       write  {', '.join(dict.fromkeys(one.file for one in lesson.exercises))}")
 
 
 def run(
-    number: int,
+    lesson: str,
     /,
     choices: OmitArgPrefixes[Choices],
-    tier: Literal["mvp", "full", "lake", "control"] = "mvp",
+    tier: Literal["mvp", "full", "lake", "control"] | None = None,
 ) -> None:
     """Run a lesson's script, as far as your exercises allow. The same command resumes it.
 
     Args:
-        number: Of the lesson.
-        tier: mvp (or lake) runs lake.py, and full (or control) runs control.py.
+        lesson: Its number or its name, such as 3, dqn or 3-own.
+        tier: mvp (or lake) runs lake.py, which is the default. full (or control) runs control.py.
     """
-    course.lesson(number)
+    scripts = course.lesson(lesson).scripts
+    script = course.TIERS[tier] if tier else scripts[0]
+    require(script in scripts, f"lesson {lesson} has only one script: leave out --tier")
     from lessons.scripts import run_script
 
-    run_script(number, course.TIERS[tier], choices)
+    try:
+        run_script(lesson, script, choices)
+    except KeyboardInterrupt:
+        if script in course.TIERS:
+            raise
+        print("Stopped. Your own agent saves nothing, so a new run starts again.", file=sys.stderr)
+        raise SystemExit(130) from None
 
 
-def check(number: int, /, exercises: Path = Choices.exercises) -> None:
+def check(lesson: str, /, exercises: Path = Choices.exercises) -> None:
     """Run the visible checks on your work. The exit status is 1 if any fails.
 
     Args:
-        number: Of the lesson.
+        lesson: Its number or its name, such as 3, dqn or 3-own.
         exercises: The folder of your exercise files. A missing file is put there, blank.
     """
-    chosen, failed = course.lesson(number).exercises, False
+    chosen, failed = course.lesson(lesson).exercises, False
     from lessons.checking import examine
 
     for exercise in chosen:
-        path = course.hand_out(exercise, exercises)
-        passed, total, messages = examine(exercise, path)
-        say("\n  - ".join([f"{path}: {passed} of {total} checks passed", *messages]))
+        passed, total, messages = examine(exercise, course.hand_out(exercise, exercises))
+        summary = f"{exercises / exercise.title}: {passed} of {total} checks passed"
+        say("\n  - ".join([summary, *messages]))
         failed |= passed < total
     if failed:
         raise SystemExit(1)
 
 
-def release(folder: Path, /, seed: int = 0, lessons: tuple[int, ...] = ()) -> None:
+def questions(student: str, exercises: Path = Choices.exercises) -> None:
+    """Write numbers.md, whose questions have your own numbers, and any missing answer template.
+
+    It overwrites nothing. Run it again to see whether the grader can read your answers.
+
+    Args:
+        student: Your student id, exactly as your instructor knows it.
+        exercises: The folder of your exercise files.
+    """
+    from lessons import problems, written
+
+    sheet = problems.hand_out(student, exercises)
+    for lesson in course.COURSE:
+        written.hand_out(lesson, exercises)
+    say(f"Your questions are in {exercises / problems.FILE}")
+    for problem in problems.PROBLEMS:
+        try:
+            say(f"  {problem.name}: the grader reads {sheet.answer(problem):g}")
+        except InputError as error:
+            say(f"  {problem.name}: {error}")
+
+
+def release(folder: Path, /, seed: int = 0, lessons: tuple[str, ...] = ()) -> None:
     """Write FOLDER/handout, with the notebooks, and Gradescope's FOLDER/autograder.zip.
 
     Args:
         folder: Where they go.
-        seed: Yours, for the inputs of the hidden checks.
-        lessons: Those that the autograder marks; by default all.
+        seed: Yours, for the inputs of the hidden checks and for each student's numbers.
+        lessons: Those that the autograder marks; by default all. Add `numbers` for numbers.md.
     """
     _require_marking("release", seed, lessons)
     from lessons.instructor.release import release as write
@@ -92,32 +126,35 @@ def release(folder: Path, /, seed: int = 0, lessons: tuple[int, ...] = ()) -> No
     write(folder, seed, lessons)
 
 
-def grade(submission: Path, /, out: Path, seed: int = 0, lessons: tuple[int, ...] = ()) -> None:
+def grade(submission: Path, /, out: Path, seed: int = 0, lessons: tuple[str, ...] = ()) -> None:
     """Mark work with the visible and the hidden checks. This runs students' code: use a container.
 
     Args:
         submission: One student's folder, zip or file. For a CSV, a folder of such folders or zips.
-        out: FILE.json for one student, in Gradescope's format; FILE.csv for a class.
-        seed: Yours, for the inputs of the hidden checks.
-        lessons: Those to mark; by default all.
+        out: FILE.json for one student, in Gradescope's format; FILE.csv for a class, whose
+            written answers go into the folder FILE-written.
+        seed: The one that you gave to `release`.
+        lessons: Those to mark; by default all. Add `numbers` for their part of numbers.md.
     """
     _require_marking("grade", seed, lessons)
-    from lessons.grading import grade_class, grade_one
+    from lessons.grading import assignment, grade_class, grade_one
 
     graders = {".json": grade_one, ".csv": grade_class}
     require(out.suffix.lower() in graders, "--out is FILE.json for one student, or FILE.csv")
     require(submission.exists(), f"there is no {submission}")
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
-        graders[out.suffix.lower()](submission, course.exercises_of(lessons), seed, out)
+        graders[out.suffix.lower()](submission, assignment(lessons), seed, out)
     except KeyboardInterrupt:
         print("Stopped. The same command marks everything again, from the start.", file=sys.stderr)
         raise SystemExit(130) from None
 
 
-def _require_marking(what: str, seed: int, lessons: Sequence[int]) -> None:
+def _require_marking(what: str, seed: int, lessons: Sequence[str]) -> None:
     course.require_instructor(what)
-    course.exercises_of(tuple(lessons))
+    from lessons.grading import assignment
+
+    assignment(lessons)
     require(seed >= 0, f"--seed must be at least 0, not {seed}")
 
 
@@ -127,6 +164,7 @@ def main(argv: Argv) -> None:
         "list": list_lessons,
         "run": run,
         "check": check,
+        "questions": questions,
         "release": release,
         "grade": grade,
     }

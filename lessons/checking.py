@@ -1,5 +1,6 @@
 """How a check is written, and how the checks of one exercise are put to an answer."""
 
+import ast
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -13,11 +14,12 @@ import numpy as np
 import torch
 
 from lessons.course import Exercise, lesson
-from mvp.plugins import Plugin
+from mvp.plugins import Plugin, load_file
 from mvp.settings import InputError
 
 Answer = Callable[..., Any]
 Rng = np.random.Generator
+File = Any  # a building lesson's answer: the student's whole file, as a module
 Check = Callable[[Answer, Rng], None]
 LONGEST = 400  # characters of a message
 # The library's working versions of the exercises, and other people's.
@@ -29,6 +31,8 @@ READY_MADE = (
     *("torch.optim.", "torch.nn.functional.normalize.", "torch.autograd.grad."),
     *("torch.autograd.backward.", "scipy.stats._stats_py.trim", "scipy.stats._resampling."),
 )
+# An agent's file is ordinary PyTorch. It may import none of these packages.
+AGENT_LIBRARIES = ("mvp", "full", "lessons", "examples", "stable_baselines3", "sbx", "torchrl")
 VIEWS = "mvp.core.state"  # where the functions of a `Run` are made
 # A project is free to build on the library's interventions and measures.
 PROJECT = 10
@@ -81,16 +85,17 @@ def normal(rng: Rng, *shape: int) -> torch.Tensor:
 
 def examine(exercise: Exercise, path: Path, seed: int | None = None) -> Verdict:
     """The visible checks. With an instructor's seed, the hidden ones too."""
-    folder = lesson(exercise.lesson).folder.name
-    visible = _checks(f"lessons.{folder}.checks", exercise)
-    hidden = [] if seed is None else _checks(f"lessons.instructor.hidden.{folder}", exercise)
+    visible_module, hidden_module = lesson(exercise.lesson).checks
+    visible = _checks(visible_module, exercise)
+    hidden = [] if seed is None else _checks(hidden_module, exercise)
     total = len(visible) + len(hidden)
     try:
         answer = _load(exercise, path)
     except Missed as missed:
         return Verdict(0, total, [missed.idea])
     borrowed: list[str] = []
-    watched = answer if exercise.lesson == PROJECT else _watching(answer, borrowed)
+    free = exercise.agent or exercise.lesson == PROJECT
+    watched = answer if free else _watching(answer, borrowed)
     faults = [_fault(one, watched, path, np.random.default_rng(0), True) for one in visible]
     for index, one in enumerate(hidden):
         faults.append(_fault(one, watched, path, np.random.default_rng([seed or 0, index]), False))
@@ -104,9 +109,11 @@ def _checks(module: str, exercise: Exercise) -> list[Check]:
     return [one for one in found if getattr(one, "exercise", None) == exercise.name]
 
 
-def _load(exercise: Exercise, path: Path) -> Answer:
+def _load(exercise: Exercise, path: Path) -> Answer | File:
     try:
         path.read_bytes().decode()
+        if exercise.agent:
+            return _load_agent(path)
         return Plugin.parse(f"{path}:{exercise.name}").function
     except UnicodeDecodeError:
         raise Missed(f"{path.name} is not in UTF-8. Save it again with that encoding.") from None
@@ -114,6 +121,18 @@ def _load(exercise: Exercise, path: Path) -> Answer:
         raise Missed(str(error).replace(str(path), path.name)[:LONGEST]) from None
     except SystemExit:
         raise Missed(f"{path.name} exits as it is loaded. Remove the call to exit.") from None
+
+
+def _load_agent(path: Path) -> File:
+    module = load_file(path.resolve(), refresh=True)
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else names:
+            insist(
+                name.partition(".")[0] not in AGENT_LIBRARIES,
+                f"It imports {name}. Write the agent yourself, with PyTorch, NumPy and Gymnasium.",
+            )
+    return module
 
 
 def _fault(one: Check, answer: Answer, path: Path, rng: Rng, visible: bool) -> str | None:

@@ -1,5 +1,6 @@
 """The list of lessons and exercises. It loads no PyTorch, so the grader's own process is small."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,34 +13,78 @@ SIZES = ("laptop", "colab", "paper", "recorded", "tiny")
 
 
 class Exercise(NamedTuple):
-    """One function in a file of its own, so that a fault in it costs no other marks."""
+    """One function in a file of its own, so that a fault in it costs no other marks.
 
-    lesson: int
+    With `agent`, it is one stage of that building lesson's file, and its checks get the whole file.
+    """
+
+    lesson: int | str
     name: str
     points: int = 10
     all_or_nothing: bool = False
+    agent: str = ""
 
     @property
     def file(self) -> str:
-        return f"ex{self.lesson:02}_{self.name}.py"
+        if self.agent:
+            return f"my_{self.agent}.py"
+        prefix = f"ex{self.lesson:02}" if isinstance(self.lesson, int) else self.lesson
+        return f"{prefix}_{self.name}.py"
+
+    @property
+    def title(self) -> str:
+        return f"{self.file} ({self.name.partition('_')[2]})" if self.agent else self.file
 
     @property
     def blank(self) -> Path:
-        return lesson(self.lesson).folder / "blank" / self.file
+        return lesson(self.agent or self.lesson).folder / "blank" / self.file
 
 
 class Lesson(NamedTuple):
-    number: int
+    """A lesson without a number goes by its topic, which is also the name of its folder.
+
+    With `own_agent`, it is the part of a numbered lesson that changes the student's own agent.
+    That part is named and marked by itself, so that a class can leave out the building lessons.
+    """
+
+    number: int | None
     topic: str
     question: str
+    own_agent: bool = False
+
+    @property
+    def name(self) -> str:
+        """What the commands call it, such as 3, dqn or 3-own."""
+        return f"{self.number or self.topic}{'-own' * self.own_agent}"
+
+    @property
+    def stem(self) -> str:
+        """The same, for the names of files, which then sort in order."""
+        return f"0{self.name}" if self.number and self.number < 10 else self.name
 
     @property
     def folder(self) -> Path:
-        return HOME / f"l{self.number:02}_{self.topic}"
+        return HOME / (f"l{self.number:02}_{self.topic}" if self.number else self.topic)
+
+    @property
+    def text(self) -> Path:
+        return self.folder / ("own_agent.md" if self.own_agent else "README.md")
+
+    @property
+    def scripts(self) -> list[str]:
+        """Those that it has. The first is the one that `run` chooses without --tier."""
+        names = ["own_agent"] if self.own_agent else ["lake", "control", "sanity"]
+        return [name for name in names if (self.folder / f"{name}.py").exists()]
+
+    @property
+    def checks(self) -> tuple[str, str]:
+        """The modules of its visible checks and of its hidden ones."""
+        home, own = self.folder.name, "own_" * self.own_agent
+        return f"lessons.{home}.{own}checks", f"lessons.instructor.hidden.{own}{home}"
 
     @property
     def exercises(self) -> list[Exercise]:
-        return [one for one in EXERCISES.values() if one.lesson == self.number]
+        return [one for one in (EXERCISES | STAGES).values() if str(one.lesson) == self.name]
 
 
 LESSONS = [
@@ -53,6 +98,20 @@ LESSONS = [
     Lesson(8, "statistics", "Is the difference real?"),
     Lesson(9, "pessimism", "What else fails?"),
     Lesson(10, "project", "Does your idea scale?"),
+]
+# Every lesson, in the order in which it is taken.
+COURSE = [
+    Lesson(None, "dqn", "How does DQN work?"),
+    LESSONS[0],
+    Lesson(None, "sac", "How do we get from DQN to SAC?"),
+    *LESSONS[1:3],
+    Lesson(3, "resets", "Do resets help your own agent?", own_agent=True),
+    LESSONS[3],
+    Lesson(4, "divergence", "Do your own agent's values diverge?", own_agent=True),
+    *LESSONS[4:6],
+    Lesson(6, "ofn", "Does OFN protect your own agent?", own_agent=True),
+    *LESSONS[6:9],
+    LESSONS[9],
 ]
 EXERCISES = {
     exercise.name: exercise
@@ -80,17 +139,42 @@ EXERCISES = {
         Exercise(10, "intervene", points=20, all_or_nothing=True),
     ]
 }
+# The library holds the equations, so most of the points are for the parts that join them.
+STAGES = {
+    f"{agent}_{name}": Exercise(lesson, f"{agent}_{name}", points, agent=agent)
+    for lesson, agent, name, points in [
+        ("dqn", "dqn", "network", 10),
+        ("dqn", "dqn", "buffer", 20),
+        ("dqn", "dqn", "exploration", 10),
+        ("dqn", "dqn", "loss", 10),
+        ("dqn", "dqn", "agent", 20),
+        ("dqn", "dqn", "loop", 30),
+        ("sac", "sac", "networks", 10),
+        ("sac", "sac", "policy", 10),
+        ("sac", "sac", "critic", 10),
+        ("sac", "sac", "actor", 10),
+        ("sac", "sac", "temperature", 10),
+        ("sac", "sac", "agent", 40),
+        ("sac", "sac", "loop", 30),
+        ("3-own", "dqn", "resets", 20),
+        ("4-own", "dqn", "priming", 20),
+        ("6-own", "dqn", "ofn", 10),
+    ]
+}
 
 
-def lesson(number: int) -> Lesson:
-    require(1 <= number <= len(LESSONS), f"the lessons are 1 to {len(LESSONS)}, not {number}")
-    return LESSONS[number - 1]
+def lesson(name: int | str) -> Lesson:
+    known = {one.name: one for one in COURSE}
+    wanted = str(name).lower().lstrip("0")
+    others = ", ".join(one.name for one in COURSE if one not in LESSONS)
+    require(wanted in known, f"the lessons are 1 to {len(LESSONS)} and {others}, not {name}")
+    return known[wanted]
 
 
-def exercises_of(numbers: tuple[int, ...]) -> list[Exercise]:
-    """Of these lessons, or with none named, of the whole course."""
-    chosen = map(lesson, sorted(set(numbers))) if numbers else LESSONS
-    return [exercise for one in chosen for exercise in one.exercises]
+def lessons_of(names: Sequence[int | str]) -> list[Lesson]:
+    """These lessons in the course's order, or with none named, the whole course."""
+    named = [*map(lesson, names)]
+    return [one for one in COURSE if one in named or not named]
 
 
 def hand_out(exercise: Exercise, folder: Path) -> Path:

@@ -19,9 +19,15 @@ from lessons.course import Exercise
 from mvp.lab.execution.workers import THREAD_COUNTS, environment_with
 from mvp.settings import InputError, require
 
-SECONDS = 20  # for each exercise, so that the whole course cannot take ten minutes
+# For each exercise, and for each stage of an agent: the whole course cannot take ten minutes.
+SECONDS, STAGE_SECONDS = 20, 10
 MOST_GROWTH = 250e6  # bytes, beyond what Python and PyTorch take
 PRELOADED = ["lessons.checking", "lessons.specimens", "scipy.stats"]
+FOR_AGENTS = ["torch._dynamo"]  # PyTorch's optimisers import it, which takes seconds
+
+
+def time_limit(exercise: Exercise) -> float:
+    return STAGE_SECONDS if exercise.agent else SECONDS
 
 
 def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> list[Any]:
@@ -29,7 +35,7 @@ def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> 
     context: Any = multiprocessing.get_context("spawn")
     if "forkserver" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("forkserver")  # which imports PyTorch only once
-        context.set_forkserver_preload(PRELOADED)
+        context.set_forkserver_preload(_libraries(exercise))
     ours, theirs = context.Pipe(duplex=False)
     child = context.Process(target=_examine, args=(theirs, exercise, path, seed, seconds))
     with environment_with(dict.fromkeys(THREAD_COUNTS, "1") | {"CUDA_VISIBLE_DEVICES": ""}):
@@ -49,6 +55,10 @@ def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> 
         finally:
             _kill(process)
             child.join()
+
+
+def _libraries(exercise: Exercise) -> list[str]:
+    return PRELOADED + FOR_AGENTS * bool(exercise.agent)
 
 
 def _await_verdict(pipe: Any, process: psutil.Process, seconds: float, loaded: int) -> None:
@@ -72,7 +82,7 @@ def _kill(process: psutil.Process) -> None:
 def _examine(pipe: Any, exercise: Exercise, path: Path, seed: int, seconds: float) -> None:
     from lessons.checking import examine
 
-    for name in PRELOADED:
+    for name in _libraries(exercise):
         import_module(name)
     pipe.send_bytes(b"%d" % psutil.Process().memory_info().rss)
     os.chdir(path.parent)

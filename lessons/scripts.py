@@ -9,9 +9,9 @@ from lessons.lab import FLAGS, YourTurn
 from mvp.lab.commands.console import say
 
 
-def run_script(number: int, tier: str, choices: Choices) -> dict[str, Any]:
+def run_script(name: int | str, script: str, choices: Choices) -> dict[str, Any]:
     """As far as the student's exercises allow. Returns the script's variables."""
-    path = lesson(number).folder / f"{tier}.py"
+    path = lesson(name).folder / f"{script}.py"
     variables, token = {"__name__": "__main__"}, FLAGS.set(asdict(choices))
     try:
         exec(compile(path.read_bytes(), path, "exec"), variables)

@@ -1,5 +1,6 @@
-"""A student's Python files, from a folder, a zip or a single file, however they are nested."""
+"""A student's files, from a folder, a zip or a single file, however they are nested."""
 
+import codecs
 import os
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from lessons.course import EXERCISES, Exercise
+from lessons.course import EXERCISES, STAGES, Exercise
 from mvp.settings import InputError, require
 
 MOST_BYTES, MOST_ENTRIES, MOST_ZIP_BYTES = 200_000, 20_000, 100_000_000
@@ -43,14 +44,24 @@ def is_clutter(name: str) -> bool:
 
 def answer(found: list[Entry], exercise: Exercise) -> Entry:
     """The one file for this exercise. A whole handout holds its blank too, which is passed over."""
-    copies = [entry for entry in found if entry.path.name.lower() == exercise.file]
-    require(copies, f"{exercise.file} is missing.{_misnamed(found, exercise)}")
-    versions = {_text(read(entry)): entry for entry in copies}
-    if len(versions) > 1:
-        versions.pop(_text(exercise.blank.read_bytes()), None)
-    places = " and ".join(str(entry.path) for entry in [*versions.values()][:2])
-    require(len(versions) == 1, f"There are different versions, in {places}. Hand in one.")
-    return versions.popitem()[1]
+    return only(found, exercise.file, exercise.blank.read_bytes())
+
+
+def only(found: list[Entry], file: str, blank: bytes = b"") -> Entry:
+    different = versions(found, file, blank)
+    places = " and ".join(str(entry.path) for entry in different[:2])
+    require(len(different) == 1, f"There are different versions, in {places}. Hand in one.")
+    return different[0]
+
+
+def versions(found: list[Entry], file: str, blank: bytes = b"") -> list[Entry]:
+    """One copy of each version of a file. The blank counts only if there is no other version."""
+    copies = [entry for entry in found if entry.path.name.lower() == file]
+    require(copies, f"{file} is missing.{_misnamed(found, file)}")
+    different = {_text(read(entry)): entry for entry in copies}
+    if len(different) > 1:
+        different.pop(_text(blank), None)
+    return [*different.values()]
 
 
 def neighbours(found: list[Entry], entry: Entry) -> list[Entry]:
@@ -65,6 +76,20 @@ def read(entry: Entry) -> bytes:
         return entry.read()
     except DAMAGE as error:
         raise InputError(f"{entry.path} cannot be read: {error}") from error
+
+
+def decoded(content: bytes, name: object) -> str:
+    """A text file's lines, as any editor saves them in UTF-8, or Notepad in UTF-16."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return "\n".join(content.decode("utf-16" if wide else "utf-8-sig").splitlines())
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not in UTF-8. Save it again with that encoding.") from None
+
+
+def printable(words: str) -> str:
+    """A file's name need not be UTF-8. Other bytes in it are written out, as in \\xe9."""
+    return words.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _walk(path: Path) -> Iterator[Entry]:
@@ -100,9 +125,10 @@ def _text(source: bytes) -> str:
     return "\n".join(source.decode("utf-8-sig", "replace").splitlines()).strip()
 
 
-def _misnamed(found: list[Entry], exercise: Exercise) -> str:
-    others = {entry.path.name for entry in found} - {one.file for one in EXERCISES.values()}
-    stem = exercise.file.removesuffix(".py")
-    near = sorted(name for name in others if stem in name.lower())
-    near = near or get_close_matches(exercise.file, others, n=1, cutoff=0.8)
+def _misnamed(found: list[Entry], file: str) -> str:
+    ours = {one.file for one in (EXERCISES | STAGES).values()}
+    others = {entry.path.name for entry in found} - ours
+    near = sorted(name for name in others if PurePosixPath(file).stem in name.lower())
+    if not near and file in ours:  # the other files differ from each other by only one digit
+        near = get_close_matches(file, others, n=1, cutoff=0.8)
     return f" If it is {near[0]}, rename that." if near else ""

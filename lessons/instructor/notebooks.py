@@ -5,6 +5,7 @@ from string import Template
 from typing import Any
 
 from lessons.course import HOME, INSTRUCTOR, Lesson
+from lessons.written import relinked
 from mvp.settings import InputError
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -20,7 +21,7 @@ def notebook(lesson: Lesson, tier: str) -> str:
 
     script = (lesson.folder / f"{tier}.py").read_text(encoding="utf-8")
     # With no command line, the size is chosen where the student can see it.
-    script = script.replace(f'"{tier}")\n', f'"{tier}", size="laptop")  # or colab, paper\n', 1)
+    script = re.sub(r"(= Lab\(.*)\)\n", r'\1, size="laptop")  # or colab, paper\n', script, count=1)
     made: Any = jupytext.reads(script, fmt="py:percent")
     before, heading, after = _text(lesson).partition(RESULTS)
     made.cells = [
@@ -48,7 +49,6 @@ def _first_cell(tier: str) -> str:
 
 
 def _text(lesson: Lesson) -> str:
-    """Without its figures, which the notebook makes, and with links that lead from notebooks/."""
-    text = (lesson.folder / "README.md").read_text(encoding="utf-8")
-    text = re.sub(r"!\[.*\]\(.*\)\n", "", text)
-    return re.sub(r"\]\((?!https:|#)", f"](../lessons/{lesson.folder.name}/", text)
+    """Without the plots, which the notebook makes. The diagrams stay."""
+    text = lesson.text.read_text(encoding="utf-8")
+    return relinked(re.sub(r"!\[.*\]\(.*\.png\)\n", "", text), lesson)

@@ -6,19 +6,25 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lessons.course import EXERCISES, HOME, LESSONS, hand_out
+from lessons import problems, written
+from lessons.course import COURSE, HOME, hand_out
 from lessons.instructor.notebooks import notebook
 from mvp.lab.commands.console import say
 from mvp.settings import require
 
 ROOT = HOME.parent
 GUIDE = ROOT / "docs" / "teaching.md"
+FOLDERS = sorted({lesson.folder.name for lesson in COURSE})
 # A list of what goes in, and not of what stays out: a new file of the instructor's cannot leak.
 PROJECT = (
     *("pyproject.toml", "constraints.txt", "run.py", "LICENSE", "mvp/**/*", "full/**/*"),
-    *("lessons/*.py", "lessons/l[0-9][0-9]_*/*", "lessons/l[0-9][0-9]_*/blank/*"),
+    *("lessons/*.py", "lessons/*.html"),
+    *(f"lessons/{folder}/{files}" for folder in FOLDERS for files in ("*", "blank/*")),
 )
-FOR_STUDENTS = (*PROJECT, "lessons/recorded/*", "examples/*.py", "docs/**/*", "CITATION.cff")
+FOR_STUDENTS = (
+    *(*PROJECT, "lessons/*.md", "lessons/diagrams/*", "lessons/recorded/*"),
+    *("examples/*.py", "docs/**/*", "CITATION.cff"),
+)
 FOR_GRADESCOPE = (*PROJECT, "lessons/instructor/hidden/*.py")
 README = """\
 # Primacy Lab
@@ -51,7 +57,7 @@ exec .venv/bin/python -m lessons grade "$home/submission" --out "$home/results/r
 """
 
 
-def release(folder: Path, seed: int, numbers: Sequence[int]) -> None:
+def release(folder: Path, seed: int, names: Sequence[str]) -> None:
     handout, autograder = folder / "handout", folder / "autograder.zip"
     for path in (handout, autograder):
         require(not path.exists(), f"{path} is there already, and may hold work: name a new folder")
@@ -60,30 +66,33 @@ def release(folder: Path, seed: int, numbers: Sequence[int]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Made aside and then moved, so that a failure leaves no half of a handout.
     with TemporaryDirectory(dir=folder) as scratch:
-        _write_handout(Path(scratch, handout.name))
-        _write_autograder(Path(scratch, autograder.name), seed, numbers)
+        _write_handout(Path(scratch, handout.name), seed)
+        _write_autograder(Path(scratch, autograder.name), seed, names)
         for path in (handout, autograder):
             Path(scratch, path.name).rename(path)
     say(f"For students: {handout}, with its notebooks in {handout / 'notebooks'}")
     say(f"For Gradescope, and not for students: {autograder}")
 
 
-def _write_handout(handout: Path) -> None:
+def _write_handout(handout: Path, seed: int) -> None:
     for name in _files(FOR_STUDENTS):
         (handout / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(ROOT / name, handout / name)
     (handout / "README.md").write_text(README, encoding="utf-8")
-    for exercise in EXERCISES.values():
-        hand_out(exercise, handout / "exercises")
+    (handout / problems.KEY_FILE.relative_to(ROOT)).write_text(problems.class_key(seed))
     (handout / "notebooks").mkdir()
-    for lesson in LESSONS:
-        for tier in ("lake", "control"):
-            path = handout / "notebooks" / f"{lesson.number:02}_{lesson.topic}_{tier}.ipynb"
-            path.write_text(notebook(lesson, tier), encoding="utf-8")
+    for lesson in COURSE:
+        for exercise in lesson.exercises:
+            hand_out(exercise, handout / "exercises")
+        written.hand_out(lesson, handout / "exercises")
+        stem = f"{lesson.number:02}_{lesson.topic}" if lesson.number else lesson.topic
+        for script in lesson.scripts:
+            path = handout / "notebooks" / f"{stem}_{script}.ipynb"
+            path.write_text(notebook(lesson, script), encoding="utf-8")
 
 
-def _write_autograder(path: Path, seed: int, numbers: Sequence[int]) -> None:
-    flags = ["--seed", seed, *(["--lessons", *numbers] if numbers else [])]
+def _write_autograder(path: Path, seed: int, names: Sequence[str]) -> None:
+    flags = ["--seed", seed, *(["--lessons", *names] if names else [])]
     scripts = {"setup.sh": SETUP, "run_autograder": RUN.format(flags=" ".join(map(str, flags)))}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for name, text in scripts.items():

@@ -7,11 +7,13 @@ import zipfile
 import pandas as pd
 import pytest
 
-from lessons import submissions
+from lessons import problems, submissions
 from lessons.__main__ import main
-from lessons.course import EXERCISES, hand_out
-from lessons.grading import marks
+from lessons.course import EXERCISES, STAGES, hand_out
+from lessons.grading import assignment, marks
+from lessons.isolation import time_limit
 from tests.lessons.answers import SOLUTIONS, solution
+from tests.lessons.test_written import solved_sheet
 
 BOUND, IQM = EXERCISES["q_bound"], EXERCISES["iqm"]
 RIGHT = solution("q_bound").encode()
@@ -37,12 +39,19 @@ def results(submission, out, *flags):
 
 
 def test_the_solutions_get_full_marks_and_the_blanks_none(tmp_path):
-    graded = results(SOLUTIONS, tmp_path / "results" / "results.json", "--seed", "7")
-    assert graded["score"] == sum(test["max_score"] for test in graded["tests"]) == 200
-    for exercise in EXERCISES.values():
+    solved_sheet(shutil.copytree(SOLUTIONS, tmp_path / "solved"))
+    graded = results(tmp_path / "solved", tmp_path / "results" / "results.json")
+    tasks = assignment([]).tasks
+    assert graded["score"] == sum(task.points for task in tasks) > 500
+    for exercise in (EXERCISES | STAGES).values():
         hand_out(exercise, tmp_path / "blank")
+    problems.hand_out("s1", tmp_path / "blank")
     graded = results(tmp_path / "blank", tmp_path / "blank.json")
-    assert (graded["score"], len(graded["tests"])) == (0, len(EXERCISES))
+    assert (graded["score"], len(graded["tests"])) == (0, len(tasks))
+
+
+def test_endless_loops_everywhere_end_within_gradescopes_ten_minutes():
+    assert sum(map(time_limit, (EXERCISES | STAGES).values())) < 600
 
 
 @pytest.mark.parametrize(

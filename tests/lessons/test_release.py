@@ -4,14 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from lessons import problems, written
 from lessons.__main__ import main
-from lessons.course import EXERCISES, HOME, INSTRUCTOR
+from lessons.course import COURSE, EXERCISES, HOME, INSTRUCTOR, STAGES
 from tests.lessons.answers import SOLUTIONS, solution
 
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -47,12 +49,36 @@ def test_the_handout_holds_no_solution_and_no_hidden_check(released):
     files = [path for path in handout.rglob("*") if path.is_file()]
     everything = b"".join(path.read_bytes() for path in files).decode(errors="replace")
     secrets = [path for path in INSTRUCTOR.glob("*/*.py") if "reset_heads" not in path.name]
-    assert len(secrets) == 28
+    assert len(secrets) > len(EXERCISES) + len(COURSE) - 1
     for path in secrets:
         assert longest_statement(path.read_text(encoding="utf-8")) not in everything, path
     assert not [path for path in files if {"instructor", "tests", "teaching.md"} & {*path.parts}]
-    for exercise in EXERCISES.values():
+    for exercise in (EXERCISES | STAGES).values():
         assert (handout / "exercises" / exercise.file).read_bytes() == exercise.blank.read_bytes()
+
+
+def test_the_handout_has_each_lessons_text_template_and_notebooks(released):
+    handout = released / "handout"
+    for lesson in COURSE:
+        assert (handout / lesson.text.relative_to(HOME.parent)).exists()
+        template = handout / "exercises" / written.file_of(lesson)
+        assert template.read_text(encoding="utf-8") == written.template(lesson)
+    assert len([*handout.glob("notebooks/*.ipynb")]) == sum(len(one.scripts) for one in COURSE)
+
+
+def test_a_wheel_gets_every_lessons_files():
+    project = tomllib.loads((HOME.parent / "pyproject.toml").read_text(encoding="utf-8"))
+    patterns = project["tool"]["setuptools"]["package-data"]["lessons"]
+    packed = {path for pattern in patterns for path in HOME.glob(pattern)}
+    assert all({one.text, *(e.blank for e in one.exercises)} <= packed for one in COURSE)
+    assert not [path for path in packed if INSTRUCTOR in path.parents]
+
+
+def test_the_handout_gives_a_student_the_numbers_of_the_instructors_seed(released, tmp_path):
+    command = ("-m", "lessons", "questions", "--student", "s1", "--exercises", tmp_path)
+    succeed(sys.executable, *command, cwd=released / "handout")
+    sheet = problems.read_sheet((tmp_path / problems.FILE).read_bytes())
+    assert sheet.key == problems.class_key(4711) != problems.class_key(0)
 
 
 def test_a_second_release_overwrites_nothing(released, capsys):
@@ -73,10 +99,10 @@ def test_a_notebook_runs_in_a_real_kernel(released, tmp_path):
     handout = shutil.copytree(released / "handout", tmp_path / "handout")
     (handout / "exercises" / "ex02_td_target.py").write_text(solution("td_target"))
     books = {path.name: nbformat.read(path, 4) for path in handout.glob("notebooks/*.ipynb")}
-    assert len(books) == 20
     for book in books.values():
         nbformat.validate(book)
-        assert sum('size="laptop"' in cell.source for cell in book.cells) == 1
+        code = "".join(cell.source for cell in book.cells if cell.cell_type == "code")
+        assert code.count('size="laptop"') == code.count("= Lab(")
     book = books["02_clinging_lake.ipynb"]
     for cell in book.cells:
         cell.source = cell.source.replace('size="laptop"', 'size="tiny", workers=1')

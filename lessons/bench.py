@@ -1,0 +1,163 @@
+"""What the scripts need to run a student's own agent, which is ordinary PyTorch."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lessons.checking import File, examine
+from lessons.choices import Choices
+from lessons.course import STAGES, hand_out, lesson
+from lessons.lab import FLAGS, YourTurn
+from mvp.lab.commands.console import in_a_notebook, say
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import write_csv
+from mvp.plugins import load_file
+
+TEST_SEEDS = 2**32  # test episodes start from seeds that no training run has
+
+
+class Bench:
+    def __init__(self, name: str, **choices: Any) -> None:
+        """`choices` are the flags of `python -m lessons run`, such as seeds=3."""
+        self.lesson, self.choices = lesson(name), Choices(**{**FLAGS.get({}), **choices})
+        self.tiny = self.choices.size == "tiny"
+        if self.choices.size not in ("laptop", "tiny"):
+            say("Your own agent runs at laptop size. For more runs, use --seeds.")
+        size, first = "tiny" if self.tiny else "laptop", self.choices.first_seed
+        self.folder = Path(self.choices.out, f"{self.lesson.stem}-{size}-from-seed-{first}")
+        torch.set_num_threads(1)  # networks this small are slower with more
+
+    def stage(self, name: str) -> File:
+        """The student's file. The script stops here until this stage passes its checks."""
+        stage = STAGES[name]
+        path = hand_out(stage, Path(self.choices.exercises))
+        if messages := examine(stage, path).messages:
+            raise YourTurn(
+                f"Your turn: the rest of this script needs {path.parent / stage.title}.\n"
+                f"{messages[0]}\n"
+                f"`python -m lessons check {stage.lesson}` tests it. Then run this again."
+            )
+        if stage in self.lesson.exercises:
+            say(f"\n{stage.title} passes its checks.")
+        torch.manual_seed(self.choices.first_seed)
+        return load_file(path.resolve())
+
+    def whole_dqn(self, *additions: str) -> File:
+        """The student's DQN, once all its stages and these additions pass their checks."""
+        names = [*(stage.name for stage in lesson("dqn").exercises), *additions]
+        return [self.stage(name) for name in names][-1]
+
+    def seeds(self, usual: int) -> Iterator[int]:
+        """That many, unless --seeds asks for another number. Each seeds PyTorch as it comes."""
+        first, count = self.choices.first_seed, self.choices.seeds or (1 if self.tiny else usual)
+        for seed in range(first, first + count):
+            torch.manual_seed(seed)
+            yield seed
+
+    def count(self, usual: int) -> int:
+        """A number of steps, updates or episodes. The tiny size makes it at most 10."""
+        return min(-(-usual // 200), 10) if self.tiny else usual
+
+    def config(self, file: File, **settings: Any) -> Any:
+        config = file.Config(**settings)
+        names = {"warmup_steps", "replay_ratio", "prime_updates", "reset_every"} & {*vars(config)}
+        return replace(config, **{name: self.count(getattr(config, name)) for name in names})
+
+    def report(self, what: str, value: float, low: float, high: float) -> None:
+        """A result of a sanity run, beside the range in which a correct agent's lies."""
+        verdict = "good" if low <= value <= high else "OUTSIDE: see “If a run fails” in the text"
+        usual = "" if self.tiny else f" (expected {low:g} to {high:g}: {verdict})"
+        say(f"  {what}: {value:.3f}{usual}")
+
+    def table(self, rows: pd.DataFrame, column: str, title: str) -> None:
+        """A line for each method, with the mean of `column` for each seed."""
+        means = rows.groupby(["method", "seed"], sort=False)[column].mean().unstack(sort=False)
+        means["median"] = means.median(axis=1)
+        say(f"\n{title}\n{means.rename_axis(None).to_string(float_format='{:.3g}'.format)}")
+
+    def plot(
+        self, name: str, rows: pd.DataFrame, x: str, labels: Mapping[str, str], reset_at: int = 0
+    ) -> None:
+        """A panel for each column in `labels`, as NAME.png; and the rows, as NAME.csv."""
+        key = " Thin lines: seeds. Thick line: their median." * (rows["seed"].nunique() > 1)
+        figure, axes = plots.panels(len(labels), title=f"Lesson {self.lesson.name}: {name}.{key}")
+        for panel, (column, label) in zip(axes, labels.items(), strict=True):
+            for index, (method, own) in enumerate(rows.groupby("method", sort=False)):
+                plots.seed_curves(panel, own, x, column, str(method), index)
+            if rows[column].min() > 0 and rows[column].max() > 1000:
+                plots.log_scale(panel)
+            if reset_at:
+                panel.axvline(reset_at, color="grey", linestyle=":", label="the reset")
+            panel.set(xlabel=x, ylabel=label)
+        self.show(name, figure, axes)
+        write_csv(self.folder / f"{name}.csv", rows)
+
+    def show(self, name: str, figure: Figure, axes: list[Axes]) -> None:
+        plots.legend(figure, axes)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        plots.save(figure, path := self.folder / f"{name}.png")
+        say(f"  Saved {path}")
+        if in_a_notebook():
+            from IPython.display import Image, display
+
+            display(Image(path.read_bytes()))
+
+
+class Every(gym.Wrapper[Any, Any, Any, Any]):
+    """Calls `look(step)` before every so many steps, from within the student's own loop."""
+
+    def __init__(self, env: gym.Env[Any, Any], steps: int, look: Callable[[int], None]) -> None:
+        super().__init__(env)
+        self.every, self.look, self.steps = steps, look, 0
+
+    def step(self, action: Any) -> Any:
+        self.steps += 1
+        if self.steps % self.every == 0:
+            self.look(self.steps)
+        return super().step(action)
+
+
+def mean_return(
+    env: gym.Env[Any, Any], policy: Callable[[Any], Any], episodes: int, first: int = 0
+) -> float:
+    """Of test episodes, from which nothing is learned. Another `first` gives other episodes."""
+    total = 0.0
+    for episode in range(first, first + episodes):
+        (obs, _), over = env.reset(seed=TEST_SEEDS + episode), False
+        while not over:
+            obs, reward, terminated, truncated, _ = env.step(policy(obs))
+            total, over = total + float(reward), terminated or truncated
+    return total / episodes
+
+
+def greedy(agent: Any) -> Callable[[Any], Any]:
+    """A DQN's policy with ε = 0."""
+    rng = np.random.default_rng(0)
+    return lambda obs: agent.act(obs, 0.0, rng)
+
+
+@torch.no_grad()
+def size_of_q(agent: Any, buffer: Any) -> float:
+    """A DQN's largest |Q|, over all actions and a sample of the states in its buffer."""
+    return float(agent.q(buffer.sample(256, np.random.default_rng(0)).obs).abs().max())
+
+
+def cartpole_curve(bench: Bench, dqn: File, agent: Any, buffer: Any, config: Any, seed: int) -> Any:
+    """2,000 steps of the student's loop, with the greedy return and |Q| every 250 steps."""
+    rows, test = [], gym.make("CartPole-v1")
+
+    def look(step: int) -> None:
+        score, q = mean_return(test, greedy(agent), 2), size_of_q(agent, buffer)
+        rows.append({"seed": seed, "steps": step, "return": score, "q": q})
+
+    env = Every(gym.make("CartPole-v1"), bench.count(250), look)
+    dqn.train(env, agent, buffer, config, bench.count(2000), seed)
+    return pd.DataFrame(rows)

@@ -1,0 +1,91 @@
+"""The written questions. Each is read from its lesson's text, so a template cannot go stale."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+from lessons.course import Lesson
+from mvp.settings import require
+
+HEADING = re.compile(r"^#+ *(Prediction \d+|Comparison|Explain \d+|Report)[ .:]*$", re.M | re.I)
+COMPARISON = (
+    "Choose one of your predictions and compare it with the result of your run. Give the numbers\n"
+    "that you saw. If the result differs from the prediction, explain the difference."
+)
+REPORT = "Write your report here. If it is a separate file with figures, give that file's name."
+HEAD = """\
+# Answers for lesson {name}: {question}
+
+Write each answer below its question, as plain text. Do not change the headings or the name of this
+file. Write your predictions before you run the lesson.
+"""
+
+
+class Question(NamedTuple):
+    heading: str
+    text: str
+
+    @property
+    def quoted(self) -> list[str]:
+        return [f"> {line}".rstrip() for line in self.text.splitlines()]
+
+
+def file_of(lesson: Lesson) -> str:
+    return f"answers_{lesson.stem}.md"
+
+
+def questions(lesson: Lesson) -> list[Question]:
+    text = relinked(lesson.text.read_text(encoding="utf-8"), lesson)
+    asked = {}
+    for heading, word in [("Predict", "Prediction"), ("Explain", "Explain")]:
+        part = section(text, heading)
+        require(part, f"{lesson.text} needs the heading “## {heading}”, with its questions")
+        asked[heading] = [Question(f"{word} {n}", item) for n, item in enumerate(items(part), 1)]
+    if not asked["Explain"]:  # the project has a rubric there
+        return [*asked["Predict"], Question("Report", REPORT)]
+    return [*asked["Predict"], Question("Comparison", COMPARISON), *asked["Explain"]]
+
+
+def template(lesson: Lesson) -> str:
+    parts = [HEAD.format(name=lesson.name, question=lesson.question)]
+    for question in questions(lesson):
+        parts.append("\n".join([f"## {question.heading}", "", *question.quoted, "", ""]))
+    return "\n".join(parts)
+
+
+def hand_out(lesson: Lesson, folder: Path) -> None:
+    """The template, unless the student has that file already."""
+    path, text = folder / file_of(lesson), template(lesson)
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+
+
+def answer(text: str, question: Question) -> str | None:
+    """The student's lines under the question's heading, or None if the heading is gone."""
+    _, *parts = HEADING.split(text)
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    bodies = [body for heading, body in pairs if heading.lower() == question.heading.lower()]
+    lines = [line for line in "".join(bodies).split("\n") if line.rstrip() not in question.quoted]
+    return "\n".join(lines).strip("\n").rstrip() if bodies else None
+
+
+def section(text: str, heading: str) -> str:
+    """What stands under the first `##` heading that starts with these words."""
+    found = re.search(
+        rf"^## {re.escape(heading)}(?![\w-])[^\n]*(.*?)(?=^## |\Z)", text, re.M | re.S
+    )
+    return found[1].strip() if found else ""
+
+
+def items(text: str) -> list[str]:
+    """The items of a numbered list. An item goes on after an empty line only if it is indented."""
+    item = r"^\d+\. +(.*)((?:\n(?!\d+\. ).+|\n+[ \t]+.+)*)"
+    return [first + textwrap.dedent(rest) for first, rest in re.findall(item, text, re.M)]
+
+
+def relinked(text: str, lesson: Lesson) -> str:
+    """With links that lead from a folder at the top of the handout, such as exercises/."""
+    return re.sub(r"\]\((?!https?:|#)", f"](../lessons/{lesson.folder.name}/", text)
