@@ -22,8 +22,8 @@ from mvp.settings import InputError, require
 # For each exercise, and for each stage of an agent: the whole course cannot take ten minutes.
 SECONDS, STAGE_SECONDS = 20, 10
 MOST_GROWTH = 250e6  # bytes, beyond what Python and PyTorch take
-PRELOADED = ["lessons.checking", "lessons.specimens", "scipy.stats"]
-FOR_AGENTS = ["torch._dynamo"]  # PyTorch's optimisers import it, which takes seconds
+# PyTorch's optimisers import the last of these, which takes seconds.
+PRELOADED = [__name__, "lessons.checking", "lessons.specimens", "scipy.stats", "torch._dynamo"]
 
 
 def time_limit(exercise: Exercise) -> float:
@@ -35,7 +35,7 @@ def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> 
     context: Any = multiprocessing.get_context("spawn")
     if "forkserver" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("forkserver")  # which imports PyTorch only once
-        context.set_forkserver_preload(_libraries(exercise))
+        context.set_forkserver_preload(PRELOADED)
     ours, theirs = context.Pipe(duplex=False)
     child = context.Process(target=_examine, args=(theirs, exercise, path, seed, seconds))
     with environment_with(dict.fromkeys(THREAD_COUNTS, "1") | {"CUDA_VISIBLE_DEVICES": ""}):
@@ -55,10 +55,6 @@ def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> 
         finally:
             _kill(process)
             child.join()
-
-
-def _libraries(exercise: Exercise) -> list[str]:
-    return PRELOADED + FOR_AGENTS * bool(exercise.agent)
 
 
 def _await_verdict(pipe: Any, process: psutil.Process, seconds: float, loaded: int) -> None:
@@ -82,7 +78,7 @@ def _kill(process: psutil.Process) -> None:
 def _examine(pipe: Any, exercise: Exercise, path: Path, seed: int, seconds: float) -> None:
     from lessons.checking import examine
 
-    for name in _libraries(exercise):
+    for name in PRELOADED:
         import_module(name)
     pipe.send_bytes(b"%d" % psutil.Process().memory_info().rss)
     os.chdir(path.parent)

@@ -48,7 +48,7 @@ def main() -> None:
     resetting = replace(base, reset_after_priming=True)
     shrinking = replace(resetting, intervention=idea)
     runs = lab.compare({"nothing": base, "reset": resetting, "shrink and perturb": shrinking})
-    lab.table(runs.final, "score", "q_mean")
+    lab.table(runs.final, "score", "q_mean", "temperature")
     lab.plot("example", runs, "return", "q_mean")
 
 

@@ -38,16 +38,24 @@ def results(submission, out, *flags):
     return json.loads(out.read_text())
 
 
-def test_the_solutions_get_full_marks_and_the_blanks_none(tmp_path):
+@pytest.mark.parametrize(
+    ("names", "points"),
+    [
+        ([*map(str, range(1, 11)), "6-own", "numbers"], 255),
+        pytest.param([], sum(task.points for task in assignment([]).tasks), marks=pytest.mark.slow),
+    ],
+    ids=["most", "all"],
+)
+def test_the_solutions_get_full_marks_and_the_blanks_none(names, points, tmp_path):
+    flags = ["--lessons", *names] if names else []
     solved_sheet(shutil.copytree(SOLUTIONS, tmp_path / "solved"))
-    graded = results(tmp_path / "solved", tmp_path / "results" / "results.json")
-    tasks = assignment([]).tasks
-    assert graded["score"] == sum(task.points for task in tasks) > 500
+    graded = results(tmp_path / "solved", tmp_path / "results" / "results.json", *flags)
+    assert graded["score"] == sum(test["max_score"] for test in graded["tests"]) == points
     for exercise in (EXERCISES | STAGES).values():
         hand_out(exercise, tmp_path / "blank")
     problems.hand_out("s1", tmp_path / "blank")
-    graded = results(tmp_path / "blank", tmp_path / "blank.json")
-    assert (graded["score"], len(graded["tests"])) == (0, len(tasks))
+    graded = results(tmp_path / "blank", tmp_path / "blank.json", *flags)
+    assert (graded["score"], len(graded["tests"])) == (0, len(assignment(names).tasks))
 
 
 def test_endless_loops_everywhere_end_within_gradescopes_ten_minutes():
