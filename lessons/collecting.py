@@ -45,7 +45,9 @@ class Page(NamedTuple):
 def write_pages(students: Sequence[Path], lessons: Sequence[Lesson], folder: Path) -> Path:
     """Returns the page that links to all the others."""
     # Everything is escaped, so whatever a student writes is shown as text.
-    html = Environment(loader=FileSystemLoader(HOME), autoescape=True).get_template("answers.html")
+    environment = Environment(loader=FileSystemLoader(HOME), autoescape=True)
+    environment.filters["unwrapped"] = unwrapped
+    html = environment.get_template("answers.html")
     folder.mkdir(parents=True, exist_ok=True)
     pages = []
     for lesson in lessons:
@@ -71,6 +73,11 @@ def marking_notes(lesson: Lesson, question: Question) -> str:
     everything = "\n".join((INSTRUCTOR / name).read_text(encoding="utf-8") for name in NOTES)
     notes = written.items(written.section(everything, lesson.name))
     return notes[int(number) - 1] if int(number) <= len(notes) else ""
+
+
+def unwrapped(markdown: str) -> str:
+    """Each paragraph on one line, for the browser to wrap. Tables and lists keep their lines."""
+    return re.sub(r"(?<=\S)\n *(?![\s|]|- |\d+\. )", " ", markdown)
 
 
 def _files(student: Path, lesson: Lesson) -> Iterator[Reply]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -131,7 +131,7 @@ def grade_class(folder: Path, work: Assignment, seed: int, out: Path) -> None:
         say(f"{_total(own):7g}  {printable(student.name)}")
     so_far.replace(out)
     say(f"Wrote {out}")
-    _warn_of_shared_ids(pd.DataFrame(rows))
+    _warn_of_shared_ids(rows)
     if work.lessons:
         say(f"Wrote {write_pages(students, work.lessons, pages)}, for the written answers")
 
@@ -143,10 +143,11 @@ def _student_id(submission: Path) -> str:
         return ""  # the marks of the questions name the cause
 
 
-def _warn_of_shared_ids(rows: pd.DataFrame) -> None:
+def _warn_of_shared_ids(rows: Sequence[dict[str, Any]]) -> None:
     """Whoever copies another student's numbers and answers must copy the id too."""
-    for student, names in rows.groupby("student_id")["submission"]:
-        if student and len(names) > 1:
+    for student in sorted({row["student_id"] for row in rows} - {""}):
+        names = [row["submission"] for row in rows if row["student_id"] == student]
+        if len(names) > 1:
             warn(f"{' and '.join(names)} give the same id in {problems.FILE}: {student}")
 
 

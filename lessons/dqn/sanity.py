@@ -43,9 +43,9 @@ bench.report("largest error of a value", (q(tiles) - true_q).abs().max().item(),
 
 # %%
 dqn = bench.stage("dqn_buffer")
-buffer, (obs, _), endings = dqn.ReplayBuffer(8000, 16), lake.reset(), []
+buffer, obs, endings = dqn.ReplayBuffer(8000, 16), lake.reset()[0], []
 for action in rng.integers(4, size=bench.count(8000)).tolist():
-    next_obs, reward, terminated, truncated, _ = lake.step(action)
+    next_obs, reward, terminated, truncated = lake.step(action)[:4]
     buffer.add(obs, action, reward, next_obs, terminated)
     endings.append(terminated)
     obs = lake.reset()[0] if terminated or truncated else next_obs

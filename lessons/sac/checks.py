@@ -133,8 +133,8 @@ def a_terminal_state(file: File, rng: Rng) -> None:
 
 @check("sac_critic")
 def the_critics_gradient(file: File, rng: Rng) -> None:
-    given = critic_example(file) | {"alpha": 0.5}
-    loss = file.critic_loss(**given)
+    given = critic_example(file)
+    loss = file.critic_loss(**given | {"alpha": 0.5})
     insist(loss.requires_grad, "The predictions need a gradient. Only y goes in torch.no_grad().")
     loss.backward()
     insist(all(map(has_gradient, given["critics"])), "Both critics learn, from the same y.")

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from full.config import Config as Control
+from lessons import course
 from lessons.__main__ import main
 from lessons.checking import examine
 from lessons.course import COURSE, LESSONS, STAGES
@@ -169,6 +170,25 @@ def test_lessons_go_by_name(tmp_path, capsys):
             main(words.split())
         assert message in capsys.readouterr().err
     assert all(one in COURSE and not any(e.agent for e in one.exercises) for one in LESSONS)
+
+
+def test_a_further_lesson_needs_only_its_folder_and_its_entries(tmp_path, monkeypatch, capsys):
+    folder = tmp_path / "extra"
+    (folder / "blank").mkdir(parents=True)
+    (folder / "blank" / "extra_twice.py").write_text("def twice(x): return x")
+    (folder / "control.py").write_text("print('in control')")
+    (folder / "checks.py").write_text(
+        "from lessons.checking import check, expect\n"
+        "@check('twice')\ndef one(twice, rng): expect(twice(1), 2, 'Double it.')"
+    )
+    monkeypatch.setattr("lessons.__path__", [str(course.HOME), str(tmp_path)])
+    monkeypatch.setattr(course, "HOME", tmp_path)
+    monkeypatch.setattr(course, "COURSE", [*COURSE, course.Lesson(None, "extra", "Why?")])
+    monkeypatch.setitem(course.EXERCISES, "twice", course.Exercise("extra", "twice"))
+    run("extra", tmp_path)
+    with pytest.raises(SystemExit, match="1"):
+        main(["check", "extra", "--exercises", str(tmp_path / "work")])
+    assert re.search(r"in control\n.*extra_twice.py: 0 of 1.*\n.*Double", capsys.readouterr().out)
 
 
 @pytest.mark.slow

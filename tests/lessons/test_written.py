@@ -62,7 +62,7 @@ def test_a_students_text_stays_text(tmp_path):
     page = page_of(tmp_path, {"a&b/answers_04.md": filled(answer)})
     assert "<script" not in page and answer in html.unescape(page) and "a&amp;b" in page
     question = next(one for one in written.questions(FOUR) if one.heading == "Explain 1")
-    assert marking_notes(FOUR, question) in html.unescape(page)
+    assert " ".join(marking_notes(FOUR, question).split()) in " ".join(html.unescape(page).split())
     assert "alert" not in (tmp_path / "pages" / "04-explain-2.html").read_text(encoding="utf-8")
 
 

@@ -55,7 +55,7 @@ class QNetwork(nn.Module):
 class ReplayBuffer:
     def __init__(self, capacity: int, obs_size: int) -> None:
         self.capacity, self.added = capacity, 0
-        self.columns = (
+        self.columns: tuple[np.ndarray, ...] = (
             np.zeros((capacity, obs_size), np.float32),
             np.zeros(capacity, np.int64),
             np.zeros(capacity, np.float32),
