@@ -48,7 +48,8 @@ def test_the_handout_holds_no_solution_and_no_hidden_check(released):
     handout = released / "handout"
     files = [path for path in handout.rglob("*") if path.is_file()]
     everything = b"".join(path.read_bytes() for path in files).decode(errors="replace")
-    secrets = [path for path in INSTRUCTOR.glob("*/*.py") if "reset_heads" not in path.name]
+    secrets = [*SOLUTIONS.glob("*.py"), *INSTRUCTOR.glob("hidden/*.py")]
+    secrets = [path for path in secrets if "reset_heads" not in path.name]
     assert len(secrets) > len(EXERCISES) + len(COURSE) - 1
     for path in secrets:
         assert longest_statement(path.read_text(encoding="utf-8")) not in everything, path
