@@ -19,9 +19,15 @@ from lessons.course import Exercise
 from mvp.lab.execution.workers import THREAD_COUNTS, environment_with
 from mvp.settings import InputError, require
 
-SECONDS = 20  # for each exercise, so that the whole course cannot take ten minutes
+# For each exercise, and for each stage of an agent: the whole course cannot take ten minutes.
+SECONDS, STAGE_SECONDS = 20, 10
 MOST_GROWTH = 250e6  # bytes, beyond what Python and PyTorch take
-PRELOADED = ["lessons.checking", "lessons.specimens", "scipy.stats"]
+# PyTorch's optimisers import the last of these, which takes seconds.
+PRELOADED = [__name__, "lessons.checking", "lessons.specimens", "scipy.stats", "torch._dynamo"]
+
+
+def time_limit(exercise: Exercise) -> float:
+    return STAGE_SECONDS if exercise.agent else SECONDS
 
 
 def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> list[Any]:

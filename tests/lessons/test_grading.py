@@ -7,11 +7,13 @@ import zipfile
 import pandas as pd
 import pytest
 
-from lessons import submissions
+from lessons import problems, submissions
 from lessons.__main__ import main
-from lessons.course import EXERCISES, hand_out
-from lessons.grading import marks
+from lessons.course import EXERCISES, STAGES, hand_out
+from lessons.grading import assignment, marks
+from lessons.isolation import time_limit
 from tests.lessons.answers import SOLUTIONS, solution
+from tests.lessons.test_written import solved_sheet
 
 BOUND, IQM = EXERCISES["q_bound"], EXERCISES["iqm"]
 RIGHT = solution("q_bound").encode()
@@ -36,13 +38,28 @@ def results(submission, out, *flags):
     return json.loads(out.read_text())
 
 
-def test_the_solutions_get_full_marks_and_the_blanks_none(tmp_path):
-    graded = results(SOLUTIONS, tmp_path / "results" / "results.json", "--seed", "7")
-    assert graded["score"] == sum(test["max_score"] for test in graded["tests"]) == 200
-    for exercise in EXERCISES.values():
+@pytest.mark.parametrize(
+    ("names", "points"),
+    [
+        ([*map(str, range(1, 11)), "6-own", "numbers"], 255),
+        pytest.param([], sum(task.points for task in assignment([]).tasks), marks=pytest.mark.slow),
+    ],
+    ids=["most", "all"],
+)
+def test_the_solutions_get_full_marks_and_the_blanks_none(names, points, tmp_path):
+    flags = ["--lessons", *names] if names else []
+    solved_sheet(shutil.copytree(SOLUTIONS, tmp_path / "solved"))
+    graded = results(tmp_path / "solved", tmp_path / "results" / "results.json", *flags)
+    assert graded["score"] == sum(test["max_score"] for test in graded["tests"]) == points
+    for exercise in (EXERCISES | STAGES).values():
         hand_out(exercise, tmp_path / "blank")
-    graded = results(tmp_path / "blank", tmp_path / "blank.json")
-    assert (graded["score"], len(graded["tests"])) == (0, len(EXERCISES))
+    problems.hand_out("s1", tmp_path / "blank")
+    graded = results(tmp_path / "blank", tmp_path / "blank.json", *flags)
+    assert (graded["score"], len(graded["tests"])) == (0, len(assignment(names).tasks))
+
+
+def test_endless_loops_everywhere_end_within_gradescopes_ten_minutes():
+    assert sum(map(time_limit, (EXERCISES | STAGES).values())) < 600
 
 
 @pytest.mark.parametrize(
