@@ -1,4 +1,4 @@
-"""The bench that every lesson's script works at. The same calls serve both tiers."""
+"""The calls that every lesson's script makes. They are the same on the lake and in control."""
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -91,8 +91,12 @@ class Lab:
 
     def plot(self, name: str, results: Runs, *columns: str) -> None:
         """A panel for each column, as NAME.png; and each run's last row, as NAME.csv."""
-        title = f"Lesson {self.lesson.number}, {self.tier}: {name}"
-        self.show(name, display.figure(results, columns, title))
+        self.show(name, display.figure(results, columns, self._title(name)))
+        write_csv(self.folder / f"{name}.csv", results.final)
+
+    def plot_grid(self, name: str, results: Runs, interval: str) -> None:
+        """The score against the setting `interval`, such as "reset_every", at each replay ratio."""
+        self.show(name, display.grid(results, interval, self._title(name)))
         write_csv(self.folder / f"{name}.csv", results.final)
 
     def plot_recorded(self, name: str, *columns: str) -> None:
@@ -103,10 +107,9 @@ class Lab:
 
     def panels(self, count: int, title: str) -> tuple[Figure, list[Axes]]:
         """An empty figure, for a plot of your own."""
-        title = f"Lesson {self.lesson.number}, {self.tier}: {title}"
-        figure, axes = plots.panels(count, title=title)
+        figure, axes = plots.panels(count, title=self._title(title))
         for panel in axes:
-            panel.set_prop_cycle(color=plots.COLOURS)
+            panel.set_prop_cycle(color=display.COLOURS)
         return figure, axes
 
     def show(self, name: str, figure: Figure) -> None:
@@ -120,3 +123,6 @@ class Lab:
             from IPython.display import display as put_in_cell
 
             put_in_cell(Image(path.read_bytes()))
+
+    def _title(self, words: str) -> str:
+        return f"Lesson {self.lesson.number}, {self.tier}: {words}"

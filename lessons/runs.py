@@ -1,11 +1,15 @@
 """Named configs in, tables out, in either tier. A run is made once, whichever lesson asks."""
 
-from collections.abc import Mapping
+import re
+import sys
+from collections.abc import Generator, Mapping
+from contextlib import redirect_stderr
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+from tqdm.utils import ObjectWrapper
 
 from full import stored
 from full.config import Config, method_label
@@ -55,6 +59,23 @@ class Runs(NamedTuple):
         return self.train[(self.train["updates"] == ends) & (ends > 0)].groupby(RUN).head(1)
 
 
+class LessonJob(Job):
+    """Its warning of divergence proposes no cure.
+
+    The usual advice names flags that a lesson does not have, and answers a later lesson's question.
+    """
+
+    def __call__(self) -> Generator[float, None, None]:
+        errors: Any = _WithoutAdvice(sys.stderr)
+        with redirect_stderr(errors):
+            yield from super().__call__()
+
+
+class _WithoutAdvice(ObjectWrapper):
+    def write(self, text: str) -> int:
+        return self._wrapped.write(re.sub(r"(Q diverged .*?) Try .*", r"\1", text))
+
+
 def on_lake(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
     results = sweep([*arms.values()], out / "lake", seeds, workers)
     number = {arm.config: index for index, arm in enumerate(results.arms)}
@@ -88,7 +109,7 @@ def control_jobs(config: Config, seeds: range, out: Path, device: str = "auto") 
     """Their folders are named by all that decides the result, a student's own code included."""
     home = out / "control" / f"{key(config)}-{learning_code(config)[:8]}"
     return [
-        Job(config, tuple(stack), folder, method_label(config), device)
+        LessonJob(config, tuple(stack), folder, method_label(config), device)
         for folder, stack in job_folders(home, seeds, partial(stacks, config)).items()
     ]
 

@@ -83,6 +83,13 @@ PRIMED_POLE = sizes(
     _FINGER,
 )
 
+# The lake's question on a body: after a third of the run, every action has the opposite effect.
+SWITCHING_POLE = sizes(
+    replace(_POLE, switch_at=4000, steps=12_000, log_every=500),
+    replace(_SWING, switch_at=50_000, steps=150_000),
+    replace(PRESETS["high-utd"], task="walker-walk", ofn=False, replay_ratio=1, switch_at=100_000),
+)
+
 # A benchmark is one config on several tasks.
 BENCHMARK = sizes(
     replace(_POLE, steps=5000),
@@ -122,4 +129,5 @@ _TINY = {
 def shrunk(config: Any) -> Any:
     own = {name: most for name, most in _TINY.items() if hasattr(config, name)}
     capped = {name: min(getattr(config, name), most) for name, most in own.items()}
-    return replace(config, hidden=(8,) * len(config.hidden), **capped)
+    moments = [min(step, _TINY["switch_at"]) for step in config.reset_at]
+    return replace(config, hidden=(8,) * len(config.hidden), reset_at=moments, **capped)

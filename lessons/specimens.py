@@ -1,5 +1,6 @@
 """A small run to try an intervention on, with no simulator. It looks as if it had trained."""
 
+from dataclasses import FrozenInstanceError
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from full.agent import make_agent
 from full.config import Config as Control
 from full.training.state import make_setup
-from lessons.checking import Answer, Rng, insist
+from lessons.checking import Answer, Missed, Rng, insist
 from mvp.config import Config as Lake
 from mvp.core.seeding import torch_seeded
 from mvp.core.state import TrainingState
@@ -39,8 +40,14 @@ def sac_agent(rng: Rng) -> TrainingState:
 def intervened(state: TrainingState, intervention: Answer) -> tuple[Snapshot, Snapshot]:
     """What the trainer holds, before and after."""
     before, run = snapshot(state), state.runs[0]
-    with torch.no_grad(), torch_seeded(run.rng):
-        intervention(run)
+    try:
+        with torch.no_grad(), torch_seeded(run.rng):
+            intervention(run)
+    except FrozenInstanceError as error:
+        raise Missed(
+            f"You {error}, because the trainer would go on using the old object. Change it in "
+            "place: for a tensor x, write x.zero_() or x.copy_(...), and not x = ... or x *= ..."
+        ) from None
     for name, learner in state.learners.items():
         seen = [((run.networks | run.scalars)[name], learner.network)]
         seen += [(run.targets[name], learner.target)] if learner.has_target else []

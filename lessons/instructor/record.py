@@ -3,15 +3,21 @@
 Run it after changing a script or its settings:
 
   python -m lessons.instructor.record 4 5
+
+If only the figures have changed, add --size recorded, which trains nothing on a control task.
 """
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
+import numpy as np
 import tyro
-from PIL import Image
+from PIL import Image, ImageColor
+from scipy.spatial import KDTree
 
-from lessons import course
+from lessons import course, display
 from lessons.choices import Choices
 from lessons.runs import SHELF, Runs, recorded_file
 from lessons.scripts import run_script
@@ -26,29 +32,56 @@ COLUMNS = {
         *("entropy", "temperature"),
     ],
 }
-DIGITS, SCALE, COLOURS = 4, 0.6, 48
+DIGITS = 4
+TINTS = (0.08, 0.18, 0.3, 0.45, 0.62, 0.8, 1.0)  # strengths of each colour, on white
 
 
-def main(numbers: tyro.conf.Positional[list[int]], out: Path = Choices.out) -> None:
+def main(
+    numbers: tyro.conf.Positional[list[int]],
+    out: Path = Choices.out,
+    size: Literal["laptop", "recorded"] = "laptop",
+    workers: int = 0,
+) -> None:
     """
     Args:
         numbers: Of the lessons.
         out: Where the whole runs go.
+        size: recorded draws the control figures again from the runs on the shelf.
+        workers: Processes; 0 is one for each core.
     """
     for lesson in map(course.lesson, numbers):
         for tier in ("lake", "control"):
             with TemporaryDirectory() as blank:  # so that the script stops at the student's turn
-                made = run_script(lesson.number, tier, Choices(out=out, exercises=Path(blank)))
-            keep_figure(made["lab"].folder / "experiment.png", lesson.folder / f"{tier}.png")
-            if tier == "control" and "runs" in made:
-                keep_runs(made["runs"])
+                choices = Choices(size=size, workers=workers, out=out, exercises=Path(blank))
+                made = run_script(lesson.number, tier, choices)
+            keep_figures(made["lab"].folder, lesson.folder, tier)
+            if (tier, size) == ("control", "laptop"):
+                for runs in (value for value in made.values() if isinstance(value, Runs)):
+                    keep_runs(runs)
 
 
-def keep_figure(source: Path, target: Path) -> None:
-    with Image.open(source) as image:
-        size = round(image.width * SCALE), round(image.height * SCALE)
-        small = image.convert("RGB").resize(size, Image.Resampling.LANCZOS)
-    small.quantize(COLOURS, Image.Quantize.FASTOCTREE).save(target, optimize=True)
+def keep_figures(drawn: Path, folder: Path, tier: str) -> None:
+    """Those that the text shows: lake.png is experiment.png, and lake-NAME.png is NAME.png."""
+    text = (folder / "README.md").read_text(encoding="utf-8")
+    for file, name in re.findall(rf"\]\(({tier}(?:-([\w-]+))?\.png)\)", text):
+        with Image.open(drawn / f"{name or 'experiment'}.png") as image:
+            with_few_colours(image).save(folder / file, optimize=True)
+
+
+def with_few_colours(image: Image.Image) -> Image.Image:
+    """The same size in a fraction of the bytes.
+
+    The palette holds tints of the lines' colours. One that is chosen by counting pixels would
+    have no place for the thin lines, and would turn them grey.
+    """
+    colours = np.array([ImageColor.getrgb(colour) for colour in display.COLOURS])
+    tints = np.concatenate([255 - strength * (255 - colours) for strength in TINTS])
+    palette = np.concatenate([[(255, 255, 255)], tints]).round().astype(np.uint8)
+    pixels = np.asarray(image.convert("RGB"))
+    _, nearest = KDTree(palette).query(pixels)
+    small = Image.fromarray(np.asarray(nearest, np.uint8))
+    small.putpalette(palette.tobytes())
+    return small
 
 
 def keep_runs(runs: Runs) -> None:

@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 1. Who gets replayed? In control
-# Fill a buffer one observation at a time, draw from it after each, and keep a tally.
+# Fill a buffer one transition at a time, draw from it after each, and count the draws.
 
 # %%
 from collections.abc import Callable, Sized
@@ -21,7 +21,7 @@ def uniform(replay: Sized, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def tally(sampler: Callable[..., np.ndarray], draws: int) -> np.ndarray:
-    """How often each observation is drawn, on average over the seeds."""
+    """How often each transition is drawn, on average over the seeds."""
     counts = np.zeros(STEPS)
     for rng in map(np.random.default_rng, SEEDS):
         for size in range(WARMUP + 1, STEPS + 1):
@@ -35,13 +35,13 @@ figure, (panel,) = lab.panels(1, "uniform replay")
 for ratio, own in counts.items():
     print(f"ratio {ratio}: the oldest tenth gets {own[: STEPS // 10].sum() / own.sum():.1%}")
     panel.plot(range(1, STEPS + 1), own, label=f"ratio {ratio}")
-panel.set(xlabel="observation, in order of arrival", ylabel="times drawn", yscale="log")
+panel.set(xlabel="transition, in order of arrival", ylabel="times drawn", yscale="log")
 panel.legend()
 lab.show("experiment", figure)
 
 # %% [markdown]
 # ## Your turn
-# Your formula goes over the tally. Then your sampler goes into SAC.
+# Your formula is drawn over the counts. Then your sampler chooses the batches of SAC.
 
 # %%
 expected_counts, recency_sampler = lab.yours("expected_counts"), lab.yours("recency_sampler")
@@ -50,7 +50,7 @@ arrival = range(1, STEPS + 1)
 panel.plot(arrival, counts[1], label="uniform")
 panel.plot(arrival, tally(recency_sampler, BATCH), label="your recency sampler")
 panel.plot(arrival, expected_counts(STEPS, BATCH, WARMUP, STEPS), "k--", label="your formula")
-panel.set(xlabel="observation, in order of arrival", ylabel="times drawn")
+panel.set(xlabel="transition, in order of arrival", ylabel="times drawn")
 panel.legend()
 lab.show("your-counts", figure)
 

@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 2. Why does the agent cling to Map 1? In control
-# Here the world never changes. Are old data still a burden?
+# The motor is reversed after a third of the run. Do the old data hold SAC back too?
 
 # %%
 from dataclasses import replace
@@ -8,20 +8,33 @@ from dataclasses import replace
 from torch import Tensor
 
 from lessons.lab import Lab
-from lessons.setups import POLE
+from lessons.setups import POLE, SWITCHING_POLE
+from mvp.core.interventions import clear_replay
 
 lab = Lab(2, "control")
-base = lab.pick(POLE)
+base = lab.pick(SWITCHING_POLE)
 
 # %%
 runs = lab.compare(
     {
         "SAC": base,
-        "buffer of 64 decisions": replace(base, capacity=64),
+        "no switch": replace(base, switch_at=0),
+        "buffer cleared at the switch": replace(
+            base, intervention=clear_replay, reset_at=(base.switch_at,)
+        ),
     }
 )
 lab.table(runs.final, "score")
-lab.plot("experiment", runs, "return", "q_mean", "entropy")
+lab.plot("experiment", runs, "return", "q_mean")
+
+# %% [markdown]
+# If old data can do harm, should an agent always forget them? Here the task never changes.
+
+# %%
+steady = lab.pick(POLE)
+forgetting = lab.compare({"SAC": steady, "buffer of 64 transitions": replace(steady, capacity=64)})
+lab.table(forgetting.final, "score")
+lab.plot("small-buffer", forgetting, "return")
 
 # %% [markdown]
 # ## Your turn

@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 2. Why does the agent cling to Map 1? On the lake
-# The map changes after crossing 201. Each control takes away one suspect.
+# The map changes after crossing 201. Each method but the first tests one possible cause.
 
 # %%
 from dataclasses import replace

@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 3. When does forgetting help? On the lake
-# Every 100 crossings, throw away part of what has been learned, and keep the buffer.
+# Every 100 crossings, replace part of what has been learned, and keep the buffer.
 
 # %%
 from dataclasses import replace
@@ -25,7 +25,7 @@ lab.table(runs.final, "score")
 lab.plot("experiment", runs, "reward")
 
 # %% [markdown]
-# A reset has to be paid for in updates. So try each interval at each replay ratio.
+# A new network needs updates to learn again. So try each interval at each replay ratio.
 
 # %%
 grid = lab.compare(
@@ -36,6 +36,7 @@ grid = lab.compare(
     }
 )
 lab.table(grid.final, "score")
+lab.plot_grid("grid", grid, "reset_every")
 
 # %% [markdown]
 # ## Your turn

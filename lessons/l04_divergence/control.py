@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 4. Overfitting or divergence? In control
 # Collect a few random steps, then update on them again and again. An overfitted network would
-# have a tiny loss on those steps. The control fits the rewards alone: same data, no bootstrapping.
+# have a tiny loss on those steps. The second method fits the rewards alone, with no bootstrapping.
 
 # %%
 from dataclasses import replace

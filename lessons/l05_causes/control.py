@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 5. Unseen actions, or the optimiser? In control
-# One arm keeps the target away from actions that were never tried. Two take a part out of Adam.
+# One method keeps the actor near the actions in the buffer. Two remove a part of Adam.
 
 # %%
 from dataclasses import replace

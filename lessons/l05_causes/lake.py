@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 5. Unseen actions, or the optimiser? On the lake
-# One arm keeps the target away from actions that were never tried. Two take a part out of Adam.
+# One method collects more data, so that fewer actions are unseen. Two remove a part of Adam.
 
 # %%
 from dataclasses import replace

@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 8. Is the difference real? In control
-# Here nobody can afford a thousand seeds. We have a few, on each of several tasks.
+# Here a thousand seeds would take too long. We have a few, on each of several tasks.
 
 # %%
 from dataclasses import replace

@@ -29,7 +29,7 @@ for n, own in studies.items():
     print(f"{n} seeds: {(found <= 0).sum()} of {len(found)} studies find that resets do not help")
     panel.ecdf(found, label=f"n = {n}")
 panel.axvline(gain.mean(), color="black", linestyle="--", label="all the seeds")
-panel.set(xlabel="gain in score from resets", ylabel="share of studies that find no more")
+panel.set(xlabel="gain in score from resets", ylabel="share of studies with at most this gain")
 panel.legend()
 lab.show("experiment", figure)
 

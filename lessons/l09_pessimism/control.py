@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 9. What else fails? In control
-# With OFN holding the critic, does SAC still need the minimum of two? Is the actor damaged too?
+# When OFN prevents divergence, does SAC still need the minimum of two? Is the actor damaged too?
 
 # %%
 from dataclasses import replace

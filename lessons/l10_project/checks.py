@@ -15,6 +15,11 @@ def keeps_the_contract(intervene: Answer, make: Callable[[Rng], TrainingState], 
     old, new = part(before, "/"), part(after, "/")
     insist(all(tensor.isfinite().all() for tensor in new), "It leaves a NaN or an infinity.")
     insist(not all(same(old, new)), "It changes nothing that the trainer holds.")
+    learned = [name for name in before if not name.startswith("replay/")]
+    insist(
+        not all(same([before[name] for name in learned], [after[name] for name in learned])),
+        "It only empties the buffer, which lesson 2 has tried. Change weights or moments too.",
+    )
     insist(
         all(same(new, part(again, "/"))),
         "The same run gave two results. Draw from run.rng or torch, and keep no state.",

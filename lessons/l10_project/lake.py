@@ -1,6 +1,6 @@
 # %% [markdown]
 # # 10. Does your idea scale? On the lake
-# First the two baselines that any intervention has to face: doing nothing, and a plain reset.
+# First the two baselines for any intervention: doing nothing, and a plain reset.
 
 # %%
 from dataclasses import replace
@@ -21,7 +21,7 @@ lab.plot("experiment", runs, "reward")
 
 # %% [markdown]
 # ## Your turn
-# The same schedule now calls your function. Add your own ablations as further arms.
+# The same schedule now calls your function. Add your own ablations as further methods.
 
 # %%
 intervene = lab.yours("intervene")

@@ -48,6 +48,7 @@ WRONG = {
     ],
     "reset_heads": [
         ("run.optimisers[name].reset()", "run.optimisers[name].steps.zero_()", "moments"),
+        ("run.optimisers[name].reset()", "run.optimisers[name].steps = 0", "x.zero_()"),
         ('if "head" in key.split(".")', "", "keep their weights"),
         ("name in run.targets", "False", "Targets"),
     ],
@@ -121,6 +122,7 @@ WRONG = {
         ("weights.mul_(", "weights.data = weights * (", "in place"),
         ("fresh[name].norm()", "__import__('random').random()", "two results"),
         (".clamp(min=1e-8)", " / 0", "NaN"),
+        ("    fresh = dict(", "    return run.replay.clear()\n    fresh = dict(", "only empties"),
     ],
 }
 
@@ -226,7 +228,7 @@ def clipped_double_q(q):
 """,
     "cautious_value": """
 def cautious_value(q, caution):
-    return q.mean(-2) - caution * (q.var(-2, correction=0) + 1e-14).sqrt()
+    return q.mean(-2) - caution * (q.var(-2, correction=0) + 1e-8).sqrt()
 """,
     "intervene": """
 from mvp.core.interventions import redo

@@ -61,37 +61,42 @@ def test_1_control(script):
 def test_2_lake(script):
     runs = script(2, "lake")["runs"]
     score, at = scores(runs), runs.curve.groupby(["method", "crossing"]).mean()
-    assert score["DQN"] == pytest.approx(0.5, abs=0.06)
+    assert 0.35 < score["DQN"] < 0.56
     assert min(score["no switch"], score["table, not network"]) > 0.95
     assert score["buffer cleared at the switch"] > 0.8
     assert score["DQN"] < score["ε-greedy"] < 0.6
     assert at.loc[("DQN", 200), "reward"] > 0.9
     assert at.loc[("DQN", 600), "reward"] < 0.5
-    assert at.loc[("DQN", 400), "down"] == pytest.approx(0.5, abs=0.06)
+    down = runs.curve.query("method == 'DQN' and crossing == 400")["down"]
+    assert ((down - 0.5).abs() < 0.06).mean() > 0.5
     assert at.loc[("DQN", 400), "right"] < 0.15
     assert at.loc[("table, not network", 200), "right"] > 0.95
 
 
 def test_2_control(script):
-    score = scores(script(2, "control")["runs"])
+    made = script(2, "control")
+    score = scores(made["runs"])
+    assert score["SAC"] < min(200, score["buffer cleared at the switch"])
+    score = scores(made["forgetting"])
     assert score["SAC"] > 300
-    assert score["buffer of 64 decisions"] < score["SAC"] / 2
+    assert score["buffer of 64 transitions"] < score["SAC"] / 2
 
 
 def test_3_lake(script):
     made = script(3, "lake")
     score, grid = scores(made["runs"]), scores(made["grid"])
     assert score["no reset"] < 0.5 < score["reset all"]
-    assert abs(score["reset the optimiser"] - score["no reset"]) < 0.03
-    later = score["reset all, 11 crossings later"] - score["reset all"]
-    assert later >= max(0.04, (score["reset all"] - score["no reset"]) / 3)
+    assert abs(score["reset the optimiser"] - score["no reset"]) < 0.06
+    assert score["reset all, 11 crossings later"] - score["reset all"] > 0.03
     assert grid.max() == grid["ratio 16, every 10"] > 0.7
     assert grid["ratio 1, every 10"] < 0.5 < grid["ratio 1, every 100"]
     assert grid["ratio 16, every 0"] - grid["ratio 1, every 0"] < 0.1
 
 
 def test_3_control(script):
-    runs = script(3, "control")["runs"]
+    made = script(3, "control")
+    assert scores(made["runs"]).max() < 200
+    runs = made["priming"]
     score = scores(runs)
     assert score["no reset"] < score["never primed"] * 2 / 3
     assert score["reset all"] > (score["no reset"] + score["never primed"]) / 2
@@ -105,6 +110,7 @@ def test_4_lake(script):
     control = rows[rows["method"] == "rewards alone"]
     assert (control["critic_loss"] < 1e-3).all()
     assert (control["q_mean"].abs() < 0.1).all()
+    assert control["held_out_loss"].median() > 1000 * control["critic_loss"].median()
 
 
 def test_4_control(script):

@@ -119,7 +119,9 @@ def test_a_misspelt_name_gets_the_nearest(tmp_path):
 def test_a_text_has_its_parts_and_its_links_lead_somewhere(lesson):
     text = (lesson.folder / "README.md").read_text(encoding="utf-8")
     assert text.startswith(f"# {lesson.number}. {lesson.question}\n")
-    for part in ("## Predict", "## What happens", "## Explain", "lake.png", "control.png"):
+    headings = ("Why this matters", "The idea", "Predict", "What happens", "Explain")
+    others = ("you will be able to", "$$", "](../diagrams/", "## Further reading")
+    for part in (*(f"## {one}\n" for one in headings), *others, "lake.png", "control.png"):
         assert part in text
     for exercise in lesson.exercises:
         assert exercise.file in text

@@ -123,10 +123,13 @@ def reset() -> Figure:
 def project() -> Figure:
     canvas = Canvas("Test each step from your change to the score")
     steps = [
-        ("Your function\nchanges the agent", "Remove that part of\nthe function. Does the\ngain disappear?"),
+        (
+            "Your function\nchanges the agent",
+            "Remove that part of\nthe function. Does the\ngain disappear?",
+        ),
         ("A diagnostic\nimproves", "Plot the diagnostic.\nDoes it move as\nyou predicted?"),
         ("The score\nrises", "Compare with both\nbaselines, on seeds that\nyou have not used."),
-    ]  # fmt: skip
+    ]
     for column, (claim, test) in enumerate(steps):
         x = 2.7 + 5.3 * column
         canvas.box((x, 6), (4.2, 1.8), claim)

@@ -31,10 +31,28 @@ def softmax_saturation() -> Figure:
 def deadly_triad() -> Figure:
     canvas = Canvas("The deadly triad: with all three parts, Q can diverge")
     parts = [
-        ((7, 5.3), (2.6, 6.2), BLUE, "Function\napproximation", "An update at one state\nchanges other states."),
-        ((9, 5.3), (13.4, 6.2), GREEN, "Bootstrapping", "The target uses the\nnetwork's own values."),
-        ((8, 3.7), (8, 0.9), PURPLE, "Off-policy data", "The values in the target may seldom be trained themselves."),
-    ]  # fmt: skip
+        (
+            (7, 5.3),
+            (2.6, 6.2),
+            BLUE,
+            "Function\napproximation",
+            "An update at one state\nchanges other states.",
+        ),
+        (
+            (9, 5.3),
+            (13.4, 6.2),
+            GREEN,
+            "Bootstrapping",
+            "The target uses the\nnetwork's own values.",
+        ),
+        (
+            (8, 3.7),
+            (8, 0.9),
+            PURPLE,
+            "Off-policy data",
+            "The values in the target may seldom be trained themselves.",
+        ),
+    ]
     for centre, (x, y), colour, name, meaning in parts:
         canvas.axes.add_patch(Circle(centre, 2.15, fc=colour, alpha=0.14))
         canvas.axes.add_patch(Circle(centre, 2.15, fill=False, ec=colour, lw=2))

@@ -2,7 +2,7 @@ from torch import Tensor
 
 
 def clipped_double_q(q: Tensor) -> Tensor:
-    """Each state's value: the first critic chooses the action, and the gloomiest values it.
+    """Each state's value: the lowest Q that any critic gives to the first critic's best action.
 
     `q` is (runs, critics, states, actions), and the result is (runs, states). The runs axis may
     be absent, so count axes from the right. This is not quite the rule in mvp/dqn.py.

@@ -6,9 +6,9 @@ from mvp.core.run import Run
 def intervene(run: Run) -> None:
     """Your intervention. The same function runs on the lake and on the dog.
 
-    docs/extending.md lists what `run` holds, and you may call anything in the library.
+    docs/api.md lists what `run` holds, and you may call anything in the library.
 
-    - Change something: weights, targets, optimiser state or the buffer.
+    - Change some weights, targets or optimiser state. To empty the buffer is not enough.
     - Change tensors in place, and keep them finite.
     - Assume no sizes, and no actor: the lake has none.
     - Draw random numbers from run.rng or from torch, and keep no state between calls.

@@ -1,0 +1,76 @@
+"""The texts agree with the code, with the glossary and with the instructor's notes."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from lessons.course import HOME, INSTRUCTOR
+from lessons.lab import Lab
+from lessons.runs import from_shelf
+from lessons.setups import PRIMED_FINGER, PRIMED_POLE, shrunk
+
+TEXTS = {
+    int(path.parent.name[1:3]): path.read_text(encoding="utf-8")
+    for path in HOME.glob("l[0-9][0-9]_*/README.md")
+}
+# A term, and the lesson that defines it.
+TERMS = {
+    **{"primacy bias": 1, "replay ratio": 1, "ablation": 2, "softmax": 2, "temperature": 2},
+    **{"priming": 3, "adam": 3, "optimiser": 3, "bootstrapping": 4, "deadly triad": 4},
+    **{"behaviour cloning": 5, "output feature normalisation": 6, "weight decay": 6},
+    **{"srank": 7, "plasticity": 7, "diagnostic": 7, "interquartile mean": 8, "baseline": 8},
+    **{"overestimation bias": 9, "intervention": 10},
+}
+
+
+def flowing(number):
+    return " ".join(TEXTS[number].lower().split())
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_a_term_is_defined_in_the_first_lesson_that_uses_it(term):
+    assert min(number for number in TEXTS if term in flowing(number)) == TERMS[term]
+    assert f"**{term}**" in flowing(TERMS[term])
+    glossary = (HOME / "glossary.md").read_text(encoding="utf-8").lower()
+    assert re.search(rf"^\|[^|]*{term}[^|]*\|[^|]*\| \[{TERMS[term]}\]", glossary, re.MULTILINE)
+
+
+def test_no_script_shows_ofn_before_lesson_6():
+    for path in HOME.glob("l0[1-5]_*/*.py"):
+        assert not re.search("ofn|plot_recorded", path.read_text(encoding="utf-8"), re.I), path
+
+
+@pytest.mark.parametrize("number", range(1, 10))
+def test_each_written_question_has_a_note(number):
+    def numbers(text, heading):
+        part = text.split(f"\n## {heading}")[1].split("\n## ")[0]
+        return re.findall(r"^(\d+)\. ", part, re.MULTILINE)
+
+    notes = (INSTRUCTOR / "answers.md").read_text(encoding="utf-8")
+    assert numbers(TEXTS[number], "Explain") == numbers(notes, f"{number}. ") != []
+
+
+def test_the_method_that_lesson_7_asks_for_applies_redo(tmp_path):
+    (code,) = re.findall(r"`(replace\(base, intervention=.*?)`", TEXTS[7], re.DOTALL)
+    config = eval(code, {"replace": replace, "base": PRIMED_POLE["laptop"]})
+    lab = Lab(7, "control", size="tiny", seeds=1, workers=1, out=tmp_path)
+    assert (config.intervention, lab.compare({"ReDo": config}).final["resets"].item()) == (
+        "redo",
+        1,
+    )
+
+
+def test_lesson_7_quotes_its_figures_dormant_shares():
+    plain = PRIMED_POLE["laptop"]
+    final = from_shelf({"plain": plain, "OFN": replace(plain, ofn=True)}).final
+    share = final.groupby("method")["critic_dormant"].median()
+    assert f"is {share['OFN']:.2f}, against {share['plain']:.2f} for plain" in flowing(7)
+
+
+def test_a_lessons_warning_of_divergence_names_no_flag(tmp_path, capsys):
+    exploding = replace(shrunk(PRIMED_FINGER["laptop"]), lr=1e12)
+    Lab(4, "control", seeds=1, workers=1, out=tmp_path).compare({"TD targets": exploding})
+    (warning,) = re.findall("Q diverged.*", capsys.readouterr().err)
+    assert "--" not in warning
+    assert "NaN" in warning  # the evidence stays
