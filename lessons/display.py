@@ -133,7 +133,7 @@ def _mark_events(panel: Axes, runs: Runs, x: str) -> None:
         return
     scale = panel.yaxis.get_transform()  # so that the room is the same on a logarithmic axis
     low, high = scale.transform(panel.get_ylim())
-    panel.set_ylim(scale.inverted().transform([low, high + 0.05 * len(rows) * (high - low)]))
+    panel.set_ylim(*scale.inverted().transform([low, high + 0.05 * len(rows) * (high - low)]))
     for row, (index, moments) in enumerate(rows):
         heights, above = [0.98 - 0.04 * row] * len(moments), panel.get_xaxis_transform()
         panel.plot(moments, heights, transform=above, color=_colour(index), **RESET)

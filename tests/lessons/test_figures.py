@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import rgb_to_hsv, to_rgb
 from PIL import Image, ImageColor
 
 from lessons import display, events
@@ -55,9 +56,9 @@ def test_methods_differ_in_colour_and_in_dashes():
     (panel,) = display.figure(made_up(dict.fromkeys("abcde", POLE), 2), ["return"], "").axes
     lines = [line for line in panel.lines if line.get_label() in "abcde"]
     assert len({line._unscaled_dash_pattern[1] for line in lines}) == 5
-    colours = np.array([ImageColor.getrgb(line.get_color()) for line in lines])
-    distances = np.linalg.norm(colours[:, None] - colours, axis=-1)
-    assert np.sort(distances)[:, 1].min() > 80  # the palette's two oranges are 67 apart
+    hue, saturation, _ = rgb_to_hsv([to_rgb(line.get_color()) for line in lines]).T
+    assert (saturation == 0).sum() <= 1
+    assert np.diff(np.sort(360 * hue[saturation > 0])).min() > 30  # two oranges are 15° apart
 
 
 def test_the_switch_and_the_resets_are_marked():

@@ -123,6 +123,7 @@ def test_a_text_has_its_parts_and_its_links_lead_somewhere(lesson):
     others = ("you will be able to", "$$", "](../diagrams/", "## Further reading")
     for part in (*(f"## {one}\n" for one in headings), *others, "lake.png", "control.png"):
         assert part in text
+    assert text.count("## What happens") == 1  # a notebook puts its script before the first
     for exercise in lesson.exercises:
         assert exercise.file in text
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):

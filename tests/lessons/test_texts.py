@@ -25,7 +25,8 @@ TERMS = {
 
 
 def flowing(number):
-    return " ".join(TEXTS[number].lower().split())
+    """The prose alone, without the names of settings."""
+    return " ".join(re.sub("`[^`]*`", "", TEXTS[number]).lower().split())
 
 
 @pytest.mark.parametrize("term", TERMS)

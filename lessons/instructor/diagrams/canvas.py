@@ -31,7 +31,7 @@ class Canvas:
         self.text((8, 8.45), title, size=18, weight="bold")
 
     def text(self, at: Point, words: str, colour: str = INK, **look: Any) -> None:
-        usual = {"size": SIZE, "ha": "center", "va": "center", "linespacing": 1.35}
+        usual: dict[str, Any] = {"size": SIZE, "ha": "center", "va": "center", "linespacing": 1.35}
         self.axes.text(*at, words, color=colour, **(usual | look))
 
     def box(self, at: Point, sides: Point, words: str, colour: str = BLUE, **look: Any) -> None:

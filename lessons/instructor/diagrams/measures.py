@@ -42,7 +42,7 @@ def bootstrap() -> Figure:
     canvas.text((6.8, 0.7), f"... {len(tables):,} such tables", GREY)
     means = tables.mean((1, 2))
     panel = canvas.chart((10.3, 1.8), (5.3, 4.8), "mean of a table", "")
-    panel.hist(means, np.arange(37.5, 78, 10 / 3), color=GREY, rwidth=0.9)
+    panel.hist(means, np.arange(37.5, 78, 10 / 3).tolist(), color=GREY, rwidth=0.9)
     panel.set_yticks([])
     for end in np.percentile(means, [2.5, 97.5]):
         panel.axvline(end, color=RED, lw=2, ls="--")
