@@ -2,7 +2,7 @@
 
 python run.py mvp.sweep [FLAGS]   any command: mvp.sampling, mvp.prime, mvp.report, mvp.watch,
                                   full.train, full.sweep, full.report, full.watch
-python run.py lessons [ARGS]      the course: list, run N, check N, release DIR, grade SUBMISSION
+python run.py lessons [ARGS]      the course: list, run N, check N, questions, release, grade
 python run.py site [--out DIR]    the course and the docs as pages for a browser, in site/
 python run.py test [PYTEST ARGS]  the tests; add `-m slow` for the long ones
 python run.py check               ruff, mypy and the import rules

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from lessons import problems, written
 from lessons.course import COURSE, HOME, hand_out
 from lessons.instructor.notebooks import notebook
+from lessons.instructor.site import build
 from mvp.lab.commands.console import say
 from mvp.settings import require
 
@@ -30,7 +31,8 @@ README = """\
 # Primacy Lab
 
 A course on why off-policy reinforcement learning breaks at high replay ratios, and what fixes it.
-Start at [docs/course.md](docs/course.md). Your own work goes in `exercises`.
+Start at [docs/course.md](docs/course.md), or open `site/index.html` in a browser, which needs no
+network. Your own work goes in `exercises`.
 """
 SETUP = """\
 #!/usr/bin/env bash
@@ -89,6 +91,7 @@ def _write_handout(handout: Path, seed: int) -> None:
         for script in lesson.scripts:
             path = handout / "notebooks" / f"{stem}_{script}.ipynb"
             path.write_text(notebook(lesson, script), encoding="utf-8")
+    build(handout / "site", handout)
 
 
 def _write_autograder(path: Path, seed: int, names: Sequence[str]) -> None:

@@ -60,6 +60,7 @@ def test_the_handout_holds_no_solution_and_no_hidden_check(released):
 
 def test_the_handout_has_each_lessons_text_template_and_notebooks(released):
     handout = released / "handout"
+    assert (handout / "site/lessons/sac/README.html").exists()
     for lesson in COURSE:
         assert (handout / lesson.text.relative_to(HOME.parent)).exists()
         template = handout / "exercises" / written.file_of(lesson)
