@@ -100,7 +100,7 @@ def test_continual_backprop_replaces_the_least_useful_mature_unit(monkeypatch):
 
 
 def test_both_examples_run_unchanged_on_the_lake_and_the_dog():
-    dog = make_state(tiny.config(task="dog-stand", steps=28, episode_steps=4, schedules=BOTH), [0])
+    dog = make_state(tiny.config(task="dog-stand", steps=32, episode_steps=4, schedules=BOTH), [0])
     list(loop.train(dog))
     for state in (lake(schedules=BOTH), dog):
         memory = state.runs[0].state

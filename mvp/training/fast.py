@@ -18,7 +18,7 @@ from mvp.training import loop
 from mvp.training.state import State, most_steps
 
 MOST_STATES = 16  # the kernel runs the network on every state, however small the batch
-FEWEST_UPDATES = 1000  # of a run; for fewer, loading the kernel takes longer than it saves
+FEWEST_UPDATES = 2000  # of a run; for fewer, loading the kernel takes longer than it saves
 # Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
 WRITTEN_FOR = "7c6471038d9ebf53"
 
