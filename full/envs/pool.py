@@ -35,19 +35,23 @@ class EvalEpisode(NamedTuple):
 
 def make_simulator(config: Config, switched: bool = False) -> Simulator:
     task, motors = config.world(switched)
+    simulator = Simulator(task, config.action_repeat, config.episode_steps, motors, config.frames)
+    require_kind(config, task, isinstance(simulator.actions, Discrete))
+    return simulator
+
+
+def require_kind(config: Config, task: str, discrete: bool) -> None:
+    """The algorithm must take the task's kind of observation, and its kind of action."""
     require(
         config.frames or not is_atari(task),
         f"--task {task} is seen as images, and {config.algorithm} takes none. Try --algorithm spr",
     )
-    simulator = Simulator(task, config.action_repeat, config.episode_steps, motors, config.frames)
-    discrete = isinstance(simulator.actions, Discrete)
     kinds, fitting = ["continuous", "discrete"], ["sac or drq", "dqn or spr"][discrete]
     require(
         discrete == config.DISCRETE,
         f"--task {task} has {kinds[discrete]} actions, and {config.algorithm} takes "
         f"{kinds[config.DISCRETE]} ones. Try --algorithm {fitting}",
     )
-    return simulator
 
 
 class Shard:

@@ -15,6 +15,8 @@ import torch
 
 from full.agent import make_agent
 from full.config import Config
+from full.envs.actions import Discrete
+from full.envs.pool import require_kind
 from full.envs.simulator import Simulator
 from full.envs.tasks import Frames
 from full.jobs.running import DEVICES
@@ -144,12 +146,16 @@ def matmul_precision(config: Config, device: torch.device) -> Iterator[None]:
         matmul.fp32_precision = before
 
 
-@cache
 def task_sizes(task: str, frames: Frames | None = None) -> tuple[int, int]:
     """Of an observation and of an action."""
+    return _spaces(task, frames)[:2]
+
+
+@cache
+def _spaces(task: str, frames: Frames | None) -> tuple[int, int, bool]:
     simulator = Simulator(task, action_repeat=1, frames=frames)
     simulator.env.close()
-    return len(simulator.obs), simulator.action_size
+    return len(simulator.obs), simulator.action_size, isinstance(simulator.actions, Discrete)
 
 
 def parameter_counts(config: Config) -> tuple[int, int]:
@@ -202,10 +208,12 @@ def _simulator_bytes(config: Config) -> float:
     return 120e6 if config.task.startswith("dog") else 30e6
 
 
-def require_same_spaces(config: Config) -> None:
-    before, after = (
-        task_sizes(config.world(bool(at))[0], config.frames) for at in (0, config.switch_at)
-    )
+def require_spaces(config: Config) -> None:
+    """The algorithm must suit the task, before any switch and after it."""
+    tasks = [config.world(bool(at))[0] for at in (0, config.switch_at)]
+    for task in tasks:
+        require_kind(config, task, _spaces(task, config.frames)[2])
+    before, after = (task_sizes(task, config.frames) for task in tasks)
     require(
         before == after,
         f"--switch-to {config.switch_to} has {after[0]} observations and {after[1]} actions, and "
@@ -214,7 +222,7 @@ def require_same_spaces(config: Config) -> None:
 
 
 def require_fit(config: Config, runs: int, device: torch.device) -> None:
-    require_same_spaces(config)
+    require_spaces(config)
     if device.type == "cuda":  # free what an earlier job of this process held
         torch.compiler.reset()
         gc.collect()

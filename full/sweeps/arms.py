@@ -23,6 +23,7 @@ def vary(arms: Sequence[Arm], request: Request, reference: Config, keep_labels: 
     about = {
         "algorithm",
         "ofn",
+        "prime_updates",
         *(key for key in own[0] if len({str(one.get(key)) for one in own}) > 1),
     }
     keep_labels = keep_labels or not (about - set(NOT_THE_METHOD)) & set(given)

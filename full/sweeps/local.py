@@ -8,7 +8,7 @@ import torch
 from full.jobs import estimate
 from full.jobs.checks import require_terrain
 from full.jobs.job import Job
-from full.jobs.resources import gpus, needs, require_fit, require_same_spaces, simulator_workers
+from full.jobs.resources import gpus, needs, require_fit, require_spaces, simulator_workers
 from full.sweeps import status
 from full.sweeps.journal import LOG
 from full.sweeps.plan import Plan, job_disk, job_memory, journalled, require_disk
@@ -36,7 +36,7 @@ def environments(count: int, device: torch.device) -> list[dict[str, str]]:
 
 def require_plan_fits(plan: Plan, out: Path, device: torch.device) -> None:
     for job in plan.jobs:
-        require_same_spaces(job.config)
+        require_spaces(job.config)
     # To ask a GPU what is free is to take some of it, so with several, each job asks its own.
     if len(gpus(device)) < 2:
         largest = max(plan.jobs, key=job_memory)

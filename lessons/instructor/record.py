@@ -53,7 +53,7 @@ def main(
         for tier in ("lake", "control"):
             with TemporaryDirectory() as blank:  # so that the script stops at the student's turn
                 choices = Choices(size=size, workers=workers, out=out, exercises=Path(blank))
-                made = run_script(lesson.number, tier, choices)
+                made = run_script(lesson.name, tier, choices)
             keep_figures(made["lab"].folder, lesson.folder, tier)
             if (tier, size) == ("control", "laptop"):
                 for runs in (value for value in made.values() if isinstance(value, Runs)):

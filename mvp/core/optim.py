@@ -200,7 +200,7 @@ class Optimiser:
             self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
             decay = 0.0
         if self.epsilon != EPSILON and rule in (adam, rmsprop):
-            rule = partial(rule, epsilon=self.epsilon)  # type: ignore[call-arg]
+            rule = partial(rule, epsilon=self.epsilon)
         rule(rows, self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:

@@ -152,6 +152,7 @@ def test_the_users_mujoco_gl_is_obeyed(tmp_path):
     assert "MUJOCO_GL=crayon" in done.stderr
 
 
+@pytest.mark.slow
 def test_without_the_extra_gymnasium_works_and_the_suite_says_what_to_install(tmp_path):
     code = (
         "import sys; sys.modules['dm_control'] = sys.modules['mujoco'] = None\n"

@@ -135,6 +135,7 @@ def test_the_warning_does_not_wait_for_q_to_double_its_bound(tmp_path, capsys):
     assert "339.0 at step 8, and no policy can earn more than 338.6" in warning  # 200 + 200 ln 2
 
 
+@pytest.mark.slow
 def test_the_same_run_with_ofn_passes(tmp_path, capsys, monkeypatch):
     tiny.skip_figure(monkeypatch)
     results = diagnosed(run(tmp_path, ofn=True, seeds=2, **PRIMED))

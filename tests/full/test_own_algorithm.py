@@ -72,7 +72,7 @@ def test_it_trains_resumes_resets_is_measured_reported_and_played(tmp_path, caps
     state = finish(start((0, 1), **tiny.TINY | {"algorithm": file, "lr": 3e-4} | without_seeds()))
     obs = state.pool.obs[0]
     assert played(obs, None) == state.policy(1)(obs, None)
-    with pytest.raises(InputError, match="If you trust it, add --algorithm"):
+    with pytest.raises(InputError, match=r"If you trust it.*--algorithm"):
         load_trained(whole)
 
     file.unlink()  # a report runs no algorithm's code

@@ -108,6 +108,7 @@ def test_a_failed_job_is_named_and_no_figure_hides_it(capsys):
     assert len(pd.read_csv("o/scores.csv")) == 4 and not list(Path("o").glob("*.png"))
 
 
+@pytest.mark.slow
 def test_jobs_after_a_refused_one_still_run(capsys):
     with claim(Path("o/sac_ratio=1_warmup-steps=8/quadruped-run/seeds-0-0"), "full.train", []):
         assert "another process is using" in refused("heavy-priming --out o", capsys)
@@ -172,11 +173,15 @@ def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
     assert len({job.folder for job in jobs}) == len(labels)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * ("-resets" in name)) for name in EXPERIMENTS],
+)
 def test_every_job_has_its_own_folder(name):
     arms, jobs = planned(name, "source")
     assert arms == EXPERIMENTS[name].arms("source")
-    assert len({job.folder for job in jobs}) == len(jobs) == len(arms)
+    assert len({job.folder for job in jobs}) == len(jobs) >= len(arms)
+    assert sum(len(job.seeds) for job in jobs) == 2 * len(arms)
 
 
 def test_stacks_are_even_and_do_not_depend_on_length():

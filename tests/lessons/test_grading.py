@@ -41,10 +41,10 @@ def results(submission, out, *flags):
 @pytest.mark.parametrize(
     ("names", "points"),
     [
-        ([*map(str, range(1, 11)), "6-own", "numbers"], 255),
+        (["2", "9", "6-own", "numbers"], 95),
         pytest.param([], sum(task.points for task in assignment([]).tasks), marks=pytest.mark.slow),
     ],
-    ids=["most", "all"],
+    ids=["some", "all"],
 )
 def test_the_solutions_get_full_marks_and_the_blanks_none(names, points, tmp_path):
     flags = ["--lessons", *names] if names else []

@@ -36,8 +36,16 @@ def figures(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize("tier", ["lake", "control"])
-@pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.parametrize(
+    ("number", "tier"),
+    [
+        pytest.param(
+            number, tier, marks=[pytest.mark.slow] * (tier == "control" and number in (3, 6, 8, 10))
+        )
+        for number in NUMBERS
+        for tier in ("lake", "control")
+    ],
+)
 def test_a_script_runs_to_its_end_on_the_solutions(number, tier, out, figures, capsys):
     seeds = 0 if number == 8 else 1  # it takes a few to make a study
     choices = Choices(size="tiny", seeds=seeds, workers=1, exercises=SOLUTIONS, out=out)
@@ -68,6 +76,7 @@ def test_the_students_turn_comes_after_the_experiment(tmp_path, monkeypatch, cap
 
 
 @pytest.mark.parametrize("tier", ["lake", "control"])
+@pytest.mark.slow
 def test_the_students_code_is_what_trains_and_an_edit_is_run_again(tier, tmp_path, figures):
     def q_by_method():
         choices = Choices(size="tiny", seeds=1, workers=1, exercises=tmp_path, out=tmp_path)

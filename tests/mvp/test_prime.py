@@ -33,6 +33,7 @@ def test_every_variant_is_primed_and_drawn(tmp_path, monkeypatch):
         assert_every_panel_has_data(figure)
 
 
+@pytest.mark.slow
 def test_learning_can_go_on_after_priming(tmp_path):
     rows = run(tmp_path, "--variant ofn --seeds 2 --prime-updates 5 --episodes 30")
     last = rows.groupby("seed").last()

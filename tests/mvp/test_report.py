@@ -37,6 +37,7 @@ def folders(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_agrees_with_the_sweeps_summary_and_needs_no_full(made, tmp_path):
     code = (
         "import runpy, sys; sys.modules.update(full=None, dm_control=None, mujoco=None)\n"

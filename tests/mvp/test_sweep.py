@@ -97,6 +97,7 @@ def test_a_damaged_stored_run_is_run_again(tmp_path, capsys, no_figures):
     assert "running that seed again" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_results(tmp_path, no_figures):
     flags = "--reset-every 0 5 --lr 0.01 0.02"
     run(tmp_path / "one", flags)

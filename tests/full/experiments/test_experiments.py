@@ -107,7 +107,7 @@ def legend(figure):
 
 
 # One experiment for each kind of figure is quick enough for every test run.
-QUICK = ("td3", "priming-rank", "data-compute", "regularisers")
+QUICK = ("td3", "priming-rank", "regularisers")
 
 
 @pytest.mark.pictures

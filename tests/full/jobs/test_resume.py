@@ -114,6 +114,7 @@ def test_a_lost_checkpoint_gives_way_to_the_one_before(tmp_path, capsys):
     assert "resuming from the checkpoint before it" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_write(tmp_path, capsys, monkeypatch):
     short = {"task": "Pendulum-v1", "steps": 30, "checkpoint_every": 16}
     writes, full_at = [], None

@@ -197,6 +197,7 @@ def test_precision_follows_the_hardware(capability, wanted, used, monkeypatch):
     assert choose_precision(Config.precision, torch.device("cpu")) == "float32"
 
 
+@pytest.mark.slow
 def test_simulator_workers_change_no_number_through_a_reset_and_a_resume(tmp_path, monkeypatch):
     tiny.skip_figure(monkeypatch)
     changes = {"seeds": 3, "eval_episodes": 2, "reset_every_updates": 6}

@@ -49,7 +49,7 @@ def test_play_records_each_decision_with_the_state_that_it_was_made_in():
     actor, simulator = state.runs[0].networks["actor"], make_simulator(state.config)
     played = play(make_simulator(state.config), state.policy(0), stream(0, "test"), explore=False)
     simulator.reset(stream(0, "test"))
-    assert (len(played.reward), played.terminal) == (7, False)
+    assert (len(played.reward), played.terminal.any()) == (7, False)
     for obs, action, reward in zip(played.obs, played.action, played.reward, strict=True):
         assert np.array_equal(obs, simulator.obs)
         close(torch.tensor(action), actor(torch.tensor(obs))[:1].tanh())

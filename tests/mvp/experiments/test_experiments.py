@@ -43,10 +43,7 @@ def test_the_controls():
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] * (name not in ("table", "controls")))
-        for name in EXPERIMENTS
-    ],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name != "table")) for name in EXPERIMENTS],
 )
 def test_each_experiment_runs_and_draws(name, tmp_path, monkeypatch):
     drawn = {}

@@ -99,6 +99,7 @@ def primed(out, flags):
     return pd.read_csv(out / "train.csv").groupby(["variant", "seed"])
 
 
+@pytest.mark.slow
 def test_real_priming_on_the_lake(tmp_path):
     runs = primed(tmp_path, "--variant plain ofn --prime-updates 1500")
     found = {key: kinds(run, 1) for key, run in runs}

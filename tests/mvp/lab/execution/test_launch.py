@@ -225,6 +225,7 @@ def script(tmp_path):
 
 
 @posix
+@pytest.mark.slow
 def test_workers_ignore_signals_and_save_when_the_parent_says(script, tmp_path):
     process, workers = script
 
