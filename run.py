@@ -81,7 +81,7 @@ def main(arguments: list[str]) -> int:
         install("site")
         return call([PYTHON, "-m", "lessons.instructor.site", *rest])
     if target == "lessons":
-        control = any(re.fullmatch(r"(--tier=)?(full|control)", word) for word in rest)
+        control = any(re.fullmatch(r"(--tier=)?(full|control|dog|pixels)", word) for word in rest)
         install("teaching" if rest[:1] == ["release"] else "physics" if control else "base")
         return call([PYTHON, "-m", target, *rest])
     if (

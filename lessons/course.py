@@ -111,6 +111,8 @@ COURSE = [
     *LESSONS[4:6],
     Lesson(6, "ofn", "Does OFN protect your own agent?", own_agent=True),
     *LESSONS[6:9],
+    Lesson(None, "dog", "What makes the dog stand?"),
+    Lesson(None, "pixels", "What should a reset keep?"),
     LESSONS[9],
 ]
 EXERCISES = {
@@ -135,6 +137,11 @@ EXERCISES = {
         Exercise(8, "bootstrap_interval"),
         Exercise(9, "clipped_double_q"),
         Exercise(9, "cautious_value"),
+        Exercise("dog", "joined_norm", points=5),
+        Exercise("dog", "unit_rows", points=5),
+        Exercise("dog", "categorical_target", points=5),
+        Exercise("pixels", "shift", points=5),
+        Exercise("pixels", "spare_encoder", points=5),
         # Only that it runs in both tiers. The idea itself is marked by the rubric.
         Exercise(10, "intervene", points=20, all_or_nothing=True),
     ]

@@ -36,7 +36,7 @@ class YourTurn(Exception):
 
 
 class Lab:
-    def __init__(self, number: int, tier: str, **choices: Any) -> None:
+    def __init__(self, number: int | str, tier: str, **choices: Any) -> None:
         """`choices` are the flags of `python -m lessons run`, such as size="colab"."""
         require(tier in SEEDS, f"the tier is lake or control, not {tier!r}")
         self.lesson, self.tier = lesson(number), tier
@@ -46,7 +46,7 @@ class Lab:
             say("The lake needs no recording, so this runs at laptop size.")
             self.size = "laptop"
         self.seeds = self.seed_range(self.pick(SEEDS[tier]))
-        name = f"{number:02}-{tier}-{self.size}-from-seed-{chosen.first_seed}"
+        name = f"{self.lesson.stem}-{tier}-{self.size}-from-seed-{chosen.first_seed}"
         self.folder = Path(chosen.out, name)
 
     def pick(self, setup: Mapping[str, T]) -> T:
@@ -125,4 +125,4 @@ class Lab:
             put_in_cell(Image(path.read_bytes()))
 
     def _title(self, words: str) -> str:
-        return f"Lesson {self.lesson.number}, {self.tier}: {words}"
+        return f"Lesson {self.lesson.name}, {self.tier}: {words}"

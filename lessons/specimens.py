@@ -2,6 +2,7 @@
 
 from dataclasses import FrozenInstanceError
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from full.config import Config as Control
 from full.training.state import make_setup
 from lessons.checking import Answer, Missed, Rng, insist
 from mvp.config import Config as Lake
+from mvp.core.nets import linear_layers
 from mvp.core.seeding import torch_seeded
 from mvp.core.state import TrainingState
 from mvp.training.state import State
@@ -26,15 +28,25 @@ def lake_agent(rng: Rng) -> TrainingState:
 
 
 def sac_agent(rng: Rng) -> TrainingState:
-    config = Control(hidden=_widths(rng), ofn=False, capacity=STORED)
+    state = _control(Control(hidden=_widths(rng), ofn=False, capacity=STORED), rng)
+    draw = partial(rng.uniform, -1, 1)
+    return _used(state, rng, partial(draw, (1, 7)), partial(draw, (1, 3)))
+
+
+def drq_agent(rng: Rng) -> TrainingState:
+    small: dict[str, Any] = {"frame_size": 8, "frame_stack": 1, "channels": (4, 4)}
+    state = _control(Control(algorithm="drq", hidden=_widths(rng), capacity=STORED, **small), rng)
+    frames = partial(rng.integers, 256, size=(1, 1, 8, 8), dtype=np.uint8)
+    return _used(state, rng, frames, partial(rng.uniform, -1, 1, (1, 3)))
+
+
+def _control(config: Control, rng: Rng) -> TrainingState:
     seeds = [int(rng.integers(1000))]
     setup = make_setup(config, seeds, obs_size=7, action_size=3)
     agent = make_agent(config, setup)
-    state = TrainingState(
+    return TrainingState(
         config, seeds, setup.streams, vars(agent), setup.replay, lambda _, *of: agent.inputs(*of)
     )
-    draw = partial(rng.uniform, -1, 1)
-    return _used(state, rng, partial(draw, (1, 7)), partial(draw, (1, 3)))
 
 
 def intervened(state: TrainingState, intervention: Answer) -> tuple[Snapshot, Snapshot]:
@@ -100,5 +112,5 @@ def _used(state: TrainingState, rng: Rng, obs: Answer, action: Answer) -> Traini
             learner.optimiser.second.uniform_(0.5, 1)
             learner.optimiser.steps.fill_(5000)
     # A unit that never fires, as trained networks have, for the ideas that recycle them.
-    state.runs[0].networks["critic"].get_parameter("0.encoder.0.bias").data[0] = -1000
+    linear_layers(state.runs[0].networks["critic"])[0].bias.data[0] = -1000
     return state

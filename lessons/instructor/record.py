@@ -37,22 +37,24 @@ TINTS = (0.08, 0.18, 0.3, 0.45, 0.62, 0.8, 1.0)  # strengths of each colour, on 
 
 
 def main(
-    numbers: tyro.conf.Positional[list[int]],
+    names: tyro.conf.Positional[list[str]],
     out: Path = Choices.out,
     size: Literal["laptop", "recorded"] = "laptop",
     workers: int = 0,
 ) -> None:
     """
     Args:
-        numbers: Of the lessons.
+        names: Of the lessons: 2 to 10, dog or pixels.
         out: Where the whole runs go.
         size: recorded draws the control figures again from the runs on the shelf.
         workers: Processes; 0 is one for each core.
     """
-    for lesson in map(course.lesson, numbers):
-        for tier in ("lake", "control"):
+    for lesson in map(course.lesson, names):
+        for tier in sorted({"lake", "control"} & {*lesson.scripts}):
             with TemporaryDirectory() as blank:  # so that the script stops at the student's turn
-                choices = Choices(size=size, workers=workers, out=out, exercises=Path(blank))
+                # The figure of `dog` is of the three functions themselves.
+                own = course.INSTRUCTOR / "solutions" if lesson.name == "dog" else Path(blank)
+                choices = Choices(size=size, workers=workers, out=out, exercises=own)
                 made = run_script(lesson.name, tier, choices)
             keep_figures(made["lab"].folder, lesson.folder, tier)
             if (tier, size) == ("control", "laptop"):

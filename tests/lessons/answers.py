@@ -11,6 +11,23 @@ def solution(name):
 
 # A piece of the solution, what a student might write in its place, and what they should be told.
 WRONG = {
+    "joined_norm": [
+        ("(later - mean) / scale", "(later - later.mean(0)) / scale", "all the rows"),
+        ("variance + 0.001", "variance", "0.001"),
+    ],
+    "unit_rows": [("dim=1", "dim=0", "each row"), (".clamp(min=1e-12)", "", "zeros")],
+    "categorical_target": [
+        (".clamp(atoms[0], atoms[-1])", "", "beyond"),
+        (" / (atoms[1] - atoms[0])", "", "nearer"),
+    ],
+    "shift": [
+        ("- right", "+ right", "moves right"),
+        (".clamp(0, height - 1)", " % height", "last row"),
+    ],
+    "spare_encoder": [
+        ('name == "encoder"', "False", "must keep"),
+        ("run.optimisers[name].reset()", "pass", "optimiser"),
+    ],
     "expected_counts": [
         ("range(warmup + 1,", "range(1,", "Warm-up"),
         ("min(step, capacity)", "step", "full buffer"),
@@ -128,6 +145,42 @@ WRONG = {
 
 HEADER = "import math\nimport numpy as np\nimport torch\n"
 DIFFERENT = {
+    "joined_norm": """
+def joined_norm(now, later):
+    x = torch.cat([now, later])
+    return ((x - x.mean(0)) * (x.var(0, correction=0) + 1e-3).rsqrt()).split([len(now), len(later)])
+""",
+    "unit_rows": """
+def unit_rows(weight):
+    for row in weight:
+        if row.any():
+            row.div_(row.norm())
+""",
+    "categorical_target": """
+def categorical_target(chances, atoms, reward, discount):
+    target, z = torch.zeros_like(chances), atoms.tolist()
+    for i, j in np.ndindex(*chances.shape):
+        place = np.clip((float(reward[i]) + discount * z[j] - z[0]) / (z[1] - z[0]), 0, len(z) - 1)
+        low = min(int(place), len(z) - 2)
+        target[i, low] += chances[i, j] * (low + 1 - place)
+        target[i, low + 1] += chances[i, j] * (place - low)
+    return target
+""",
+    "shift": """
+def shift(stack, down, right):
+    n, (_, h, w) = max(abs(down), abs(right)), stack.shape
+    padded = torch.nn.functional.pad(stack.float(), [n] * 4, mode="replicate")
+    return padded[:, n - down : n - down + h, n - right : n - right + w].to(stack.dtype)
+""",
+    "spare_encoder": """
+def spare_encoder(run):
+    modules = {**run.networks, **run.scalars}
+    for name in ("temperature", "actor", "critic"):
+        for old, new in zip(modules[name].parameters(), run.fresh(name).parameters()):
+            old.copy_(new)
+        run.optimisers[name].reset()
+    run.targets["critic"].load_state_dict(modules["critic"].state_dict())
+""",
     "expected_counts": """
 def expected_counts(n, d, w, c):
     steps = range(1, n + 1)

@@ -5,12 +5,14 @@ from pathlib import Path
 import tyro
 
 from lessons.course import HOME
-from lessons.instructor.diagrams import agents, measures, values
+from lessons.instructor.diagrams import agents, electives, measures, values
 from lessons.instructor.diagrams.canvas import save
 
 FOLDER = HOME / "diagrams"
 DIAGRAMS = {
-    draw.__name__: draw for module in (agents, values, measures) for draw in module.DIAGRAMS
+    draw.__name__: draw
+    for module in (agents, values, measures, electives)
+    for draw in module.DIAGRAMS
 }
 
 
