@@ -33,10 +33,10 @@ LATENT = 50  # the width of the first layer of the actor, and of the critic
 class Settings(PixelConfig):
     PRESETS: ClassVar[dict[str, Any]] = {
         "quick": {
-            **{"task": "cartpole-swingup", "steps": 100_000, "action_repeat": 8},
+            **{"task": "walker-stand", "steps": 40_000, "action_repeat": 4, "n_step": 3},
             **{"frame_size": 32, "random_shift": 2, "shadows": False, "channels": (16, 32, 32)},
             **{"hidden": (128, 128), "batch_size": 64, "lr": 1e-3, "temperature_lr": 1e-3},
-            **{"warmup_steps": 4000, "tau": 0.01, "discount": 0.97, "eval_episodes": 5},
+            **{"tau": 0.01, "discount": 0.97, "eval_every": 4000, "eval_episodes": 5},
         }
     }
 

@@ -113,7 +113,7 @@ _SMALL_FRAMES: dict[str, Any] = {"frame_size": 16, "frame_stack": 2, "channels":
 _QUICK_DRQ, _QUICK_SPR = preset("quick", "drq"), preset("quick", "spr")
 DRQ = by_size(
     Protocol(Config(algorithm="drq"), tuple(DRQ_STEPS), {}),  # see `drq_resets`
-    Protocol(_QUICK_DRQ, ("cartpole-swingup",), {"reset_every_steps": 40_000}),
+    Protocol(_QUICK_DRQ, ("walker-stand",), {"reset_every_steps": 16_000}),
     Protocol(
         replace(_tiny(_QUICK_DRQ), action_repeat=1, **_SMALL_FRAMES),
         ("cartpole-swingup",),
