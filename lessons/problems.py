@@ -152,9 +152,9 @@ PROBLEMS = [
     Problem(
         7,
         "dormancy_threshold",
-        "The four units of a layer have the mean absolute activities {a}, {b}, {c} and {d}. A unit "
-        "is dormant if its activity is at most the threshold times the mean of the layer. What is "
-        "the smallest threshold at which two of the units are dormant?",
+        "The four units of a layer have the mean absolute activations {a}, {b}, {c} and {d}. A "
+        "unit is dormant if that number is at most the threshold times the mean of the layer. What "
+        "is the smallest threshold at which two of the units are dormant?",
         {"a": hundredths(100, 300), "b": hundredths(1, 9), "c": hundredths(301, 600)}
         | {"d": hundredths(11, 60)},
     ),

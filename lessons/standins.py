@@ -1,7 +1,7 @@
 """Stand-ins for the other parts of an agent, so that each stage is checked by itself."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -226,6 +226,18 @@ def is_first_adam_step(before: Tensor, after: Tensor, lr: float) -> bool:
     steps = (after - before).abs()
     moved = steps[steps > 0]
     return len(moved) > 0 and all(abs(x / lr - 1) < 0.02 for x in (moved.max(), moved.median()))
+
+
+def require_fresh_gradients(update: Callable[[], object], parameters: Sequence[Tensor]) -> None:
+    """`update` uses one batch and a learning rate of 0, so its gradient should hardly change."""
+    sizes = []
+    for _ in range(12):
+        update()
+        sizes.append([0 if p.grad is None else p.grad.norm().item() for p in parameters])
+    insist(
+        np.all(np.less_equal(sizes[-1], 4 * np.max(sizes[:2], axis=0))),
+        "The old gradients add up. Call each optimiser's zero_grad before its backward pass.",
+    )
 
 
 def require_setting(file: File, name: str, default: object) -> None:

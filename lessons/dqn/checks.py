@@ -140,6 +140,12 @@ def one_update(file: File, rng: Rng) -> None:
 
 
 @check("dqn_agent")
+def many_updates(file: File, rng: Rng) -> None:
+    agent, batch = file.Agent(3, 4, file.Config(hidden=(8,), lr=0.0)), random_batch(file, rng)
+    standins.require_fresh_gradients(lambda: agent.update(batch), [agent.q.head.weight])
+
+
+@check("dqn_agent")
 def copies_to_the_target(file: File, rng: Rng) -> None:
     agent, copied = file.Agent(3, 4, file.Config(hidden=(8,), target_every=3)), []
     for _ in range(7):

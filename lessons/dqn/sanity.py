@@ -36,7 +36,8 @@ for _ in range(bench.count(300)):
     optimiser.zero_grad()
     (q(tiles) - true_q).square().mean().backward()
     optimiser.step()
-bench.report("largest error of a value", (q(tiles) - true_q).abs().max().item(), 0, 0.05)
+error = (q(tiles) - true_q).abs().max().item()
+bench.report("largest error after fitting the lake's true values", error, 0, 0.05)
 
 # %% [markdown]
 # ## Stage 2: does a sample of the buffer look like the data that went in?

@@ -7,19 +7,19 @@ from lessons.checking import Answer, Rng, check, expect, insist
 
 @check("expected_counts")
 def three_steps(expected_counts: Answer, rng: Rng) -> None:
-    idea = "An observation can be drawn at the step that stores it, and at every later one."
+    idea = "A transition can be drawn at the step that stores it, and at every later one."
     expect(expected_counts(3, 1, 0, 10), [1 + 1 / 2 + 1 / 3, 1 / 2 + 1 / 3, 1 / 3], idea)
 
 
 @check("expected_counts")
 def warm_up(expected_counts: Answer, rng: Rng) -> None:
-    idea = "Warm-up makes no draws, so all its observations start level. Later steps make `draws`."
+    idea = "Warm-up makes no draws, so all its transitions start level. Later steps make `draws`."
     expect(expected_counts(4, 12, 2, 10), [4 + 3, 4 + 3, 4 + 3, 3], idea)
 
 
 @check("expected_counts")
 def a_small_buffer(expected_counts: Answer, rng: Rng) -> None:
-    idea = "A full buffer stops growing, and an observation that has left it is drawn no more."
+    idea = "A full buffer stops growing, and a transition that has left it is drawn no more."
     expect(expected_counts(4, 1, 0, 2), [1 + 1 / 2, 1, 1, 1 / 2], idea)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from torch import tensor
 
 from lessons import standins
@@ -25,6 +26,9 @@ def on_and_off(file: File, rng: Rng) -> None:
     expect(small_network(file, ofn=True)(obs), [[2.5], [2.5]], idea)
     idea = "With ofn = False the network stays as it was."
     expect(small_network(file, ofn=False)(obs), [[10.5], [1000.5]], idea)
+    agent = file.Agent(3, 4, file.Config(hidden=(8,), ofn=True))
+    agent.q.head.bias.data[2] = 100
+    insist(agent.act(np.ones(3), 0.0, rng) == 2, "With OFN, act still gives the greedy action.")
 
 
 @check("dqn_ofn")

@@ -21,9 +21,9 @@ def collapse(srank: Answer, rng: Rng) -> None:
 
 @check("dormant_share")
 def one_layer(dormant_share: Answer, rng: Rng) -> None:
-    activity = tensor([[0.0, 5.0, 300.0, -400.0], [0.0, 5.0, 100.0, 400.0]])
-    idea = "Compare each unit's mean |activity| with the layer's mean of those, not with 0."
-    expect(dormant_share([activity], 0.1), 2 / 4, idea)
+    activation = tensor([[0.0, 5.0, 300.0, -400.0], [0.0, 5.0, 100.0, 400.0]])
+    idea = "Compare each unit's mean |activation| with the layer's mean of those, not with 0."
+    expect(dormant_share([activation], 0.1), 2 / 4, idea)
 
 
 @check("dormant_share")

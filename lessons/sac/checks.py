@@ -224,6 +224,14 @@ def one_update(file: File, rng: Rng) -> None:
     expect(agent.log_alpha, log_alpha - 0.02, idea)
 
 
+@check("sac_agent")
+def many_updates(file: File, rng: Rng) -> None:
+    agent = file.Agent(3, 2, file.Config(hidden=(8,), lr=0.0, target_entropy=-50.0))
+    batch = random_batch(file, rng, 512)
+    parameters = [agent.actor.head.weight, agent.critics[0].head.weight, agent.log_alpha]
+    standins.require_fresh_gradients(lambda: agent.update(batch), parameters)
+
+
 @check("sac_loop")
 def the_buffer(file: File, rng: Rng) -> None:
     action = np.array([0.25, -0.125])

@@ -43,8 +43,8 @@ for _ in range(bench.count(300)):
     critic_error = (critic(obs, action) - (obs * action)[:, 0]).square().mean()
     actor_error = (actor(obs)[0] - obs.abs()).square().mean()
     minimise(optimiser, critic_error + actor_error)
-bench.report("mean squared error of the critic", critic_error.item(), 0, 0.01)
-bench.report("mean squared error of the actor", actor_error.item(), 0, 0.01)
+bench.report("squared error of a critic that fits s × a", critic_error.item(), 0, 0.01)
+bench.report("squared error of an actor that fits |s|", actor_error.item(), 0, 0.01)
 
 # %% [markdown]
 # ## Stage 2: is your density the density of your actions?
@@ -76,7 +76,9 @@ for _ in range(bench.count(30)):
         batch = sac.Batch(ZEROS, uniform(), torch.ones(256), ZEROS, torch.zeros(256).bool())
         fixed, noise = (lambda obs: (ZEROS, ZEROS)), torch.randn(256, 1)
         minimise(optimiser, sac.critic_loss(critics, frozen, fixed, batch, 0.5, 0.8, noise))
-bench.report("soft value", critics[0](ZEROS, uniform()).mean().item(), 6.1, 6.6)
+bench.report(
+    "soft value of a task with one state", critics[0](ZEROS, uniform()).mean().item(), 6.1, 6.6
+)
 
 # %% [markdown]
 # ## Stage 4: does the actor find the best action, and stay as random as α asks?
@@ -107,8 +109,8 @@ for _ in range(bench.count(500)):
     loss, entropy = sac.actor_loss(actor, parabolas, ZEROS, alpha, torch.randn(256, 1))
     minimise(optimiser, loss)
     minimise(alpha_optimiser, sac.temperature_loss(log_alpha, entropy, -1.0))
-bench.report("entropy", entropy, -1.25, -0.75)
-bench.report("temperature", alpha, 0.12, 0.2)
+bench.report("entropy, with a target of −1", entropy, -1.25, -0.75)
+bench.report("temperature that gives this entropy", alpha, 0.12, 0.2)
 
 # %% [markdown]
 # ## Stage 6: does the agent solve a problem of one step?
@@ -123,7 +125,7 @@ for _ in range(bench.count(500)):
     agent.update(sac.Batch(obs, action, reward, obs, torch.ones(256).bool()))
 for state, low, high in [(-0.8, -0.55, -0.25), (0.8, 0.25, 0.55)]:
     chosen = agent.act(np.array([state]), False)[0]
-    bench.report(f"action for the observation {state}", chosen, low, high)
+    bench.report(f"action in a state whose best action is {state / 2}", chosen, low, high)
 
 # %% [markdown]
 # ## Stage 7: the whole agent swings up a pendulum

@@ -37,6 +37,13 @@ def test_a_term_is_defined_in_the_first_lesson_that_uses_it(term):
     assert re.search(rf"^\|[^|]*{term}[^|]*\|[^|]*\| \[{TERMS[term]}\]", glossary, re.MULTILINE)
 
 
+def test_every_table_has_a_header_and_a_row():
+    for path in [*HOME.rglob("*.md"), *(HOME.parent / "docs").glob("*.md")]:
+        for table in re.findall(r"(?:^\|.*\|\n)+", path.read_text(encoding="utf-8"), re.MULTILINE):
+            rules = [bool(re.fullmatch(r"[-|: ]+", line)) for line in table.splitlines()]
+            assert rules[:3] == [False, True, False], (path, table[:80])
+
+
 def test_no_script_shows_ofn_before_lesson_6():
     for path in HOME.glob("l0[1-5]_*/*.py"):
         assert not re.search("ofn|plot_recorded", path.read_text(encoding="utf-8"), re.I), path

@@ -9,6 +9,6 @@ def soft_value(q: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
     alpha     (runs,)                  each run's temperature
 
     Returns (runs, batch). The runs axis may be absent from all three, so count axes from the
-    right. The actor learns by climbing this value, so gradients must pass through it.
+    right. The actor learns by raising this value, so gradients must pass through it.
     """
     raise NotImplementedError

@@ -4,7 +4,7 @@ from mvp.core.replay import Batch
 
 
 def td_target(batch: Batch, next_value: Tensor, discount: float) -> Tensor:
-    """The number that Q(s, a) is pulled towards, for each transition.
+    """The number that Q(s, a) is trained towards, for each transition.
 
     `batch.reward` and `batch.terminal` (True where nothing follows) have the shape of
     `next_value`: (batch,) for one run, or (runs, batch) for several. So has the result.
