@@ -31,10 +31,9 @@ class State(TrainingState):
         count, self.config, self.pool = len(seeds), config, pool
         setup = make_setup(config, seeds, pool.obs.shape[1], pool.action_size, device)
         self.agent = make_agent(config, setup)
-        unbatched = [
-            part for part in setup.made if isinstance(part, Learner) and not part.network.batched
-        ]
-        if config.precision == "bf16" and unbatched:
+        networks = [part.network for part in setup.made if isinstance(part, Learner)]
+        reached = any(net.convolutional for net in networks) or all(n.batched for n in networks)
+        if config.precision == "bf16" and not reached:
             warn("--precision bf16 does not reach networks with other layers, such as batch norm")
         self.noise_shapes = self.agent.noise_shapes(config.batch_size)
         self.acting_noise: int = getattr(self.agent, "acting_noise", pool.action_size)

@@ -1,7 +1,7 @@
 """N independent copies of a network, run as one."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,7 @@ class Stack:
         device: torch.device | str = "cpu",
         hidden_dtype: torch.dtype | None = None,
     ) -> None:
-        """`rngs` drive dropout. `hidden_dtype` is for the products of batched hidden layers."""
+        """`rngs` drive dropout. `hidden_dtype` is for convolutions and batched hidden layers."""
         self._copies = [module.to(device).eval() for module in modules]
         self._rngs = rngs
         self.learning: Sequence[int] = ()  # the runs that are making an update just now
@@ -47,6 +47,9 @@ class Stack:
         self._share_storage()
 
         self.batched = _can_batch(self[0])
+        # Such a network has no head, whose outputs would need full precision.
+        self.convolutional = _is_convolutional(self[0])
+        self._image_dtype = hidden_dtype if self.convolutional else None
         self._trainable = [p.requires_grad for p in self[0].parameters()]
         self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in self[0].modules())
         # Whether an input's output is the same every time, and whatever else is in the batch.
@@ -71,10 +74,11 @@ class Stack:
         """`training` turns on dropout and batch statistics, in the runs that are `learning`."""
         runs = self.learning if training else ()
         if not self.batched:
-            each = [self._run_copy(run, inputs, run in runs) for run in range(len(self))]
+            with self._precision():
+                each = [self._run_copy(run, inputs, run in runs) for run in range(len(self))]
             if isinstance(each[0], Tensor):
-                return torch.stack(each)
-            return tuple(torch.stack(outputs) for outputs in zip(*each, strict=True))
+                return self._joined(each)
+            return tuple(self._joined(outputs) for outputs in zip(*each, strict=True))
         x, fixed = inputs[0], 0
         if len(inputs) > 1:  # the actor's loss needs a gradient for the action, and none for obs
             x, fixed = torch.cat(inputs, dim=-1), 0 if x.requires_grad else x.shape[-1]
@@ -150,6 +154,15 @@ class Stack:
             scale[run] = kept / np.float32(1 - rate)
         return x * torch.from_numpy(scale).flatten(0, 1).to(x)
 
+    def _precision(self) -> AbstractContextManager[Any]:
+        if not self._image_dtype:
+            return nullcontext()
+        return torch.autocast(self.weights.device.type, self._image_dtype, cache_enabled=False)
+
+    def _joined(self, outputs: Sequence[Tensor]) -> Tensor:
+        joined = torch.stack(list(outputs))
+        return joined.to(self.weights.dtype) if joined.dtype == self._image_dtype else joined
+
     def _run_copy(self, run: int, inputs: Sequence[Tensor], training: bool) -> Any:
         own = [x[run] for x in inputs]
         if not training:
@@ -170,6 +183,12 @@ def _can_batch(network: nn.Module) -> bool:
         and all(repr(member) == repr(first) for member in rest)
         and len([*network.parameters()]) == (1 + len(rest)) * len([*first.parameters()])
     )
+
+
+def _is_convolutional(network: nn.Module) -> bool:
+    """Whether all its weights are those of convolutions."""
+    owners = [layer for layer in network.modules() if [*layer.parameters(recurse=False)]]
+    return all(isinstance(layer, nn.Conv2d) for layer in owners)
 
 
 def _layout(module: nn.Module) -> tuple[Places, int]:

@@ -291,3 +291,24 @@ def test_members_that_differ_or_share_a_layer_are_not_mistaken_for_alike(shared)
 
     stack, x = Learner(make, make_streams([0, 1]), lr=1).network, randn(2, 5, 3)
     close(stack(x)[1], stack[1](x[1]))
+
+
+def test_bf16_reaches_convolutions_but_not_a_network_with_a_head():
+    def outputs(make, dtype):
+        torch.manual_seed(0)
+        stack = Stack([make(), make()], [], hidden_dtype=dtype)
+        result = stack(torch.rand(2, 4, 3, 8, 8))
+        stack.backward(result.flatten(1).square().mean(1))
+        return result, stack.grads
+
+    def encoder():
+        return nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3), nn.Flatten())
+
+    for rough, fine in zip(outputs(encoder, torch.bfloat16), outputs(encoder, None), strict=True):
+        assert rough.dtype == torch.float32
+        assert 0 < (rough - fine).norm() / fine.norm() < 0.05
+
+    def critic():
+        return nn.Sequential(encoder(), nn.Linear(128, 1))
+
+    assert torch.equal(outputs(critic, torch.bfloat16)[0], outputs(critic, None)[0])
