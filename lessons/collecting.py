@@ -52,8 +52,10 @@ def write_pages(students: Sequence[Path], lessons: Sequence[Lesson], folder: Pat
     pages = []
     for lesson in lessons:
         files = [file for student in students for file in _files(student, lesson)]
-        for question in written.questions(lesson):
-            replies = [_reply(file, question) for file in files]
+        asked = written.questions(lesson)
+        answers = [written.answers(file.text, asked) for file in files]
+        for question in asked:
+            replies = [_reply(*pair, question) for pair in zip(files, answers, strict=True)]
             page = Page(lesson, question, len({reply.student for reply in replies if reply.text}))
             rubric, notes = RUBRIC[question.heading.split()[0]], marking_notes(lesson, question)
             text = html.render(page=page, replies=replies, rubric=rubric, notes=notes)
@@ -101,10 +103,10 @@ def _file(student: str, entry: Entry, several: bool) -> Reply:
         return Reply(student, text, f"{remark}It is not in UTF-8, so some letters are codes. ")
 
 
-def _reply(file: Reply, question: Question) -> Reply:
+def _reply(file: Reply, answers: dict[Question, str], question: Question) -> Reply:
     if not file.text:
         return file._replace(remark=file.remark or "The file is empty.")
-    text = written.answer(file.text, question)
+    text = answers.get(question)
     if text is None:
         lost = f"The heading “{question.heading}” is missing, so this is the whole file."
         return file._replace(remark=file.remark + lost)

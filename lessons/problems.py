@@ -63,7 +63,9 @@ class Sheet(NamedTuple):
         parts = re.findall(rf"^## {problem.name}\b(.*?)(?=^## |\Z)", self.text, re.M | re.S)
         require(len(parts) == 1, f"{FILE} must have the heading “## {problem.name}” exactly once.")
         lines = re.findall(r"^\W*Answer:(.*)", parts[0], re.M | re.I)
-        given = [word for line in lines if (word := line.strip(" \t*`$").replace("−", "-"))]
+        # A word processor puts in no-break spaces, and a dash for the minus sign.
+        lines = [re.sub("[−–]", "-", " ".join(line.split())) for line in lines]
+        given = [word for line in lines if (word := line.strip(" \t*`$"))]
         require(given, "There is no number after “Answer:” yet, on the same line.")
         require(len(given) == 1, "There is more than one line with “Answer:”. Keep one.")
         require("," not in given[0], "Write the number with a decimal point, and with no comma.")

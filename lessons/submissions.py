@@ -61,6 +61,9 @@ def versions(found: list[Entry], file: str, blank: bytes = b"") -> list[Entry]:
     different = {_text(read(entry)): entry for entry in copies}
     if len(different) > 1:
         different.pop(_text(blank), None)
+    if blank and [*different] == [_text(blank)]:  # Notepad adds .txt, and leaves the blank behind
+        saved = f"{file}.txt" in (entry.path.name.lower() for entry in found)
+        require(not saved, f"{file} is still blank. If {file}.txt is the answer, rename that.")
     return [*different.values()]
 
 
@@ -80,9 +83,8 @@ def read(entry: Entry) -> bytes:
 
 def decoded(content: bytes, name: object) -> str:
     """A text file's lines, as any editor saves them in UTF-8, or Notepad in UTF-16."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return "\n".join(content.decode("utf-16" if wide else "utf-8-sig").splitlines())
+        return "\n".join(content.decode(_encoding(content)).splitlines())
     except UnicodeDecodeError:
         raise InputError(f"{name} is not in UTF-8. Save it again with that encoding.") from None
 
@@ -122,7 +124,12 @@ def _member(file: Path, member: zipfile.ZipInfo) -> bytes:
 
 def _text(source: bytes) -> str:
     """The same, whichever system's editor saved it."""
-    return "\n".join(source.decode("utf-8-sig", "replace").splitlines()).strip()
+    return "\n".join(source.decode(_encoding(source), "replace").splitlines()).strip()
+
+
+def _encoding(content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if wide else "utf-8-sig"
 
 
 def _misnamed(found: list[Entry], file: str) -> str:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from lessons.course import Lesson
 from mvp.settings import require
 
-HEADING = re.compile(r"^#+ *(Prediction \d+|Comparison|Explain \d+|Report)[ .:]*$", re.M | re.I)
 COMPARISON = (
     "Choose one of your predictions and compare it with the result of your run. Give the numbers\n"
     "that you saw. If the result differs from the prediction, explain the difference."
@@ -63,13 +62,20 @@ def hand_out(lesson: Lesson, folder: Path) -> None:
             file.write(text)
 
 
-def answer(text: str, question: Question) -> str | None:
-    """The student's lines under the question's heading, or None if the heading is gone."""
-    _, *parts = HEADING.split(text)
-    pairs = zip(parts[::2], parts[1::2], strict=True)
-    bodies = [body for heading, body in pairs if heading.lower() == question.heading.lower()]
-    lines = [line for line in "".join(bodies).split("\n") if line.rstrip() not in question.quoted]
-    return "\n".join(lines).strip("\n").rstrip() if bodies else None
+def answers(text: str, asked: list[Question]) -> dict[Question, str]:
+    """The student's lines under each question's heading. One whose heading is gone is left out."""
+    by_heading = {question.heading.lower(): question for question in asked}
+    found: dict[Question, list[str]] = {}
+    current = None
+    for line in text.split("\n"):
+        heading = line.lstrip("#").strip(" .:").lower() if line.startswith("#") else ""
+        # A report comes last, and may have any headings of its own.
+        if heading in by_heading and not (current and current.heading == "Report"):
+            current = by_heading[heading]
+            found.setdefault(current, [])
+        elif current and line.rstrip() not in current.quoted:
+            found[current].append(line)
+    return {question: "\n".join(lines).strip("\n").rstrip() for question, lines in found.items()}
 
 
 def section(text: str, heading: str) -> str:

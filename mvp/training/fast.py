@@ -7,20 +7,21 @@ from torch import nn
 
 from mvp import dqn
 from mvp.config import Config
-from mvp.core import optim
+from mvp.core import optim, samplers
 from mvp.core.batching.guard import fingerprint, is_unchanged
 from mvp.core.batching.stack import Stack
 from mvp.core.clock import UpdateGroup
-from mvp.core.nets import flatten
+from mvp.core.nets import Ensemble, flatten
 from mvp.core.samplers import BLOCK, Sampling
 from mvp.core.seeding import torch_seeded
+from mvp.core.state import TrainingState
 from mvp.training import loop
 from mvp.training.state import State, most_steps
 
 MOST_STATES = 16  # the kernel runs the network on every state, however small the batch
 FEWEST_UPDATES = 2000  # of a run; for fewer, loading the kernel takes longer than it saves
 # Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
-WRITTEN_FOR = "7c6471038d9ebf53"
+WRITTEN_FOR = "f8d633c9c05c8e6d"
 
 
 def choose(state: State) -> loop.Learn:
@@ -49,7 +50,9 @@ def obstacle(config: Config) -> str | None:
 def _stands_in_for() -> list[Any]:
     agent, learner = dqn.Agent, optim.Learner
     return [
-        *(loop.learn, Sampling.samples, Stack.backward, optim.Optimiser._count_step),
+        *(loop.learn, TrainingState.__init__, TrainingState.phase),
+        *(samplers.make_sampling, Sampling.samples, Sampling.sample_at, Sampling.learned),
+        *(learner.__call__, Stack.__call__, Stack.backward, optim.Optimiser._count_step),
         *(agent.__init__, agent.update, agent.target_values, agent.copy_target, agent.q_values),
         *(dqn.state_value, dqn.td_target, dqn.td_error, dqn.critic_loss),
         *(optim.RULES["adam"], learner.step, learner.update_target, optim.Optimiser.step),
@@ -62,6 +65,8 @@ def _is_stock(config: Config) -> bool:
         return False
     with torch_seeded(0):
         critic = dqn.make_critic(config, 1)
+    if type(critic) is not Ensemble:
+        return False
     kinds = [type(layer) for layer in flatten(critic[0])]
     stock = [nn.Linear, nn.ReLU] * len(config.hidden) + [nn.Linear]
     return (

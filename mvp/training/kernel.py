@@ -16,9 +16,14 @@ import numpy as np
 Array = Any
 F, U = np.float32, np.uint64  # with an unsigned index, Numba makes no check for a negative one
 # Sums may be reordered, but NaN and infinity keep their meaning, since a run may diverge.
-compiled: Any = numba.njit(
-    cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "afn", "nsz"}
-)
+OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"}}
+
+
+def compiled(function: Any) -> Any:
+    try:
+        return numba.njit(function, cache=True, **OPTIONS)
+    except RuntimeError:  # neither this folder nor the user's home can be written to
+        return numba.njit(function, **OPTIONS)
 
 
 @compiled
@@ -54,10 +59,9 @@ def learn(
                 error = q[obs[at], action[at]] - (reward[at] + F(discount) * later)
                 q_slopes[obs[at], action[at]] += error * F(2 / obs.shape[2])
             _backward(w, layers, x, softmax, slopes, grads)
-            for i in range(
-                len(w) if update == len(obs) - 1 else 0
-            ):  # for those who look at `.grad`
-                last_grads[run, i] = grads[i]
+            if update == len(obs) - 1:  # for those who look at `.grad`
+                for i in range(len(w)):
+                    last_grads[run, i] = grads[i]
             steps[run] += 1
             _adam(w, grads, m, v, steps[run], rates)
         if copy_target:

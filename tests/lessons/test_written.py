@@ -47,9 +47,17 @@ def test_every_question_of_a_text_is_in_its_template_and_has_marking_notes(one):
     for heading, word in [("Predict", "Prediction"), ("Explain", "Explain")]:
         count = len(re.findall(r"^\d+\. ", written.section(text, heading), re.M))
         assert count == template.count(f"## {word} ") and (count or one.number == 10)
+    assert written.answers(template, questions) == dict.fromkeys(questions, "")
     for question in questions:
-        assert written.answer(template, question) == ""
         assert marking_notes(one, question), question.heading
+
+
+def test_a_report_keeps_headings_that_are_those_of_questions_elsewhere():
+    project = next(one for one in COURSE if one.number == 10)
+    report = "First.\n### Comparison\nSecond.\n## Prediction 1\nThird.\n# Report\nLast."
+    asked = written.questions(project)
+    answers = written.answers(written.template(project) + report, asked)
+    assert [*answers.values()] == [""] * (len(asked) - 1) + [report]
 
 
 def test_a_list_item_keeps_its_later_lines_and_its_formulas():
@@ -73,12 +81,24 @@ def test_an_answer_is_the_same_however_it_was_saved(encoding, tmp_path):
     assert '"auto">γ &gt; ½\nalways</div>' in page and 'class="remark"' not in page
 
 
+def test_two_encodings_of_one_answer_are_one_version(tmp_path):
+    files = {f"a/{code}/answers_04.md": filled("γ").encode(code) for code in ("utf-8", "utf-16")}
+    assert "several versions" not in page_of(tmp_path, files)
+
+
+@pytest.mark.parametrize("typed", ["-0.5", "\u00a0\u20130.5", " \u22120.5\u00a0", " **-5e-1**"])
+def test_a_number_is_the_same_from_a_word_processor(typed):
+    sheet = problems.Sheet("s", "k", f"## {PROBLEMS[0].name}\nAnswer:{typed}")
+    assert sheet.answer(PROBLEMS[0]) == -0.5
+
+
 @pytest.mark.parametrize(
     ("files", "shown"),
     [
         ({"a/answers_04.md": written.template(FOUR)}, ["No answer."]),
         ({"a/answers_04.md": ""}, ["The file is empty."]),
         ({"a/answers_04.md.txt": "x"}, ["If it is answers_04.md.txt, rename"]),
+        ({"a/answers_04.md": written.template(FOUR), "a/answers_04.md.txt": "x"}, ["still blank"]),
         ({"a/answers_04.md": "I removed the headings."}, ["whole file", "I removed the"]),
         ({"a/answers_04.md": b"## Explain 1\ncaf\xe9"}, ["not in UTF-8", "caf\\xe9"]),
         ({"a/answers_04.md": "x" * 300_000}, ["over the limit"]),

@@ -60,7 +60,7 @@ def write_csv(path: Path, frame: "pd.DataFrame", digits: int = 10) -> None:
 
 def _not_a_formula(cell: Any) -> Any:
     """A spreadsheet would run a label such as =1+1. An apostrophe in front keeps it text."""
-    risky = isinstance(cell, str) and re.match(r"\s*([=@]|[-+](?![\d.e+-]+$))", cell)
+    risky = isinstance(cell, str) and re.match(r"\s*([=@]|[-+](?![\d.]+(e[-+]?\d+)?$))", cell)
     return f"'{cell}" if risky else cell
 
 

@@ -8,6 +8,8 @@ from mvp import dqn, runner
 from mvp.config import Config
 from mvp.core import nets, optim
 from mvp.core.batching.stack import Stack
+from mvp.core.samplers import Sampling
+from mvp.core.state import TrainingState
 from mvp.training import fast, loop
 from mvp.training.state import State
 
@@ -78,6 +80,10 @@ def half_the_loss(error, weight):
         (dqn, "td_target", lambda batch, value, discount: batch.reward),
         (dqn.Agent, "copy_target", lambda *_: None),
         (Stack, "backward", lambda *_: None),
+        (Stack, "__call__", lambda *_, **__: None),
+        (optim.Learner, "__call__", lambda self, x, **_: 2 * self.network(x)),
+        (TrainingState, "phase", lambda self, group: optim.Phase(group.runs, optim.sgd)),
+        (Sampling, "learned", lambda *_: print("learned")),
         (optim.Learner, "update_target", lambda *_: None),
         (nets.Network, "forward", lambda self, x: 0 * self.head(self.encoder(x))),
         (dqn, "make_critic", lambda config, inputs: nets.Ensemble([nets.mlp(inputs, [4])])),

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from mvp.core.batching.stack import Stack
 from mvp.core.nets import OFN, Ensemble, linear_layers, q_network
 from mvp.core.optim import Learner, Phase, sgd
 from mvp.core.options import Options

@@ -96,7 +96,7 @@ def test_every_change_is_named_by_its_flag():
 
 
 def test_text_that_a_spreadsheet_would_run_is_quoted_and_numbers_are_not(tmp_path):
-    labels = ["=1+1", "+A1", "-A1", "@x", "a=b", "-0.5", "-1e-05"]
+    labels = ["-1+2", "=1+1", "+A1", "-A1", "@x", "a=b", "-0.5", "-1e-05"]
     write_csv(tmp_path / "a.csv", pd.DataFrame({"label": labels, "value": -2.5}))
-    written = ["'=1+1", "'+A1", "'-A1", "'@x", "a=b", "-0.5", "-1e-05"]
+    written = ["'-1+2", "'=1+1", "'+A1", "'-A1", "'@x", "a=b", "-0.5", "-1e-05"]
     assert (tmp_path / "a.csv").read_text().split()[1:] == [f"{cell},-2.5" for cell in written]
