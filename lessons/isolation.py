@@ -27,7 +27,7 @@ PRELOADED = [__name__, "lessons.checking", "lessons.specimens", "scipy.stats", "
 
 
 def time_limit(exercise: Exercise) -> float:
-    return STAGE_SECONDS if exercise.agent else SECONDS
+    return SECONDS if isinstance(exercise.lesson, int) else STAGE_SECONDS
 
 
 def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> list[Any]:

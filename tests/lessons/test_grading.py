@@ -41,7 +41,7 @@ def results(submission, out, *flags):
 @pytest.mark.parametrize(
     ("names", "points"),
     [
-        (["2", "9", "6-own", "numbers"], 95),
+        (["2", "9", "6-own", "numbers"], 20 + 20 + 10 + 2 * 5),
         pytest.param([], sum(task.points for task in assignment([]).tasks), marks=pytest.mark.slow),
     ],
     ids=["some", "all"],

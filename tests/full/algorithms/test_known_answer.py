@@ -33,7 +33,7 @@ SETTINGS = {
     **{"task": "Aim-v0", "action_repeat": 1, "discount": 0.5, "hidden": (32, 32), "batch_size": 64},
     **{"steps": 350, "warmup_steps": 250, "replay_ratio": 5, "lr": 3e-3, "tau": 0.1},
 }
-NAMES = ("sac", "td3", "xqc")  # the others have a task of their own, in test_images_and_discrete.py
+# The other algorithms have a task of their own, in test_images_and_discrete.py.
 LOW_ALPHA = {"initial_temperature": 0.003}
 CASES = {
     "sac": LOW_ALPHA,
@@ -47,7 +47,7 @@ CASES = {
 
 @pytest.mark.parametrize(
     "case",
-    [*NAMES, *(pytest.param(case, marks=pytest.mark.slow) for case in CASES if case not in NAMES)],
+    [pytest.param(case, marks=[pytest.mark.slow] * (case not in ("sac", "td3"))) for case in CASES],
 )
 @pytest.mark.parametrize("first", [0, pytest.param(1000, marks=pytest.mark.slow)])
 def test_every_seed_finds_the_best_action_and_its_value(case, first):

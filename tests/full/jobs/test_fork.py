@@ -27,7 +27,7 @@ def fork(parent, flags="--steps 60", name="fork"):
     return parent.parent / name
 
 
-@pytest.mark.parametrize("stop", [5, 16, 19])
+@pytest.mark.parametrize("stop", [*(pytest.param(n, marks=pytest.mark.slow) for n in (5, 16)), 19])
 def test_with_nothing_changed_it_gives_the_unbroken_runs_numbers(tmp_path, stop):
     busy = {"reset_every_steps": 15, "reset_every_updates": 7, "sampler": "prioritised"}
     config = tiny.config(**busy, replay_ratio=1.5, switch_at=32, schedules=("redo@at=44",))
