@@ -15,7 +15,7 @@ class Running:
     checkpoint_every: int = setting(
         CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
     )
-    accelerate: bool = setting(True, "Use a CUDA graph on a GPU, and oneDNN on an AMD processor.")
+    accelerate: bool = setting(True, "Compile the update, and use oneDNN on an AMD processor.")
     simulator_workers: int | None = setting(
         None, "Processes for simulators; by default none on a CPU, and all spare cores on a GPU."
     )

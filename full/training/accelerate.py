@@ -1,6 +1,6 @@
-"""The same update, faster. On a GPU that means compiled losses inside a CUDA graph.
+"""The same update, faster: compiled losses inside a CUDA graph, or compiled code for a CPU.
 
-A graph replays kernels on fixed addresses. So a group's replay slots and noise are written into
+Both replay operations on fixed addresses. So a group's replay slots and noise are written into
 fixed tensors first, and a counter on the device picks each update's share. Resets and checkpoint
 loads write in place, so the graph sees them too.
 """
@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from full.agent import Agent
+from full.loading import NAMES
 from full.training import loop, onednn
 from full.training.state import State
 from mvp.core.clock import UpdateGroup
@@ -27,18 +28,53 @@ from mvp.lab.commands.console import say, warn
 
 Step = Callable[[], None]
 WARM_UPS = 3
+# A run on a CPU is compiled once it has made this many updates. The switch does not depend on
+# --steps, so a run that is extended later rounds as one that was long from the start.
+COMPILE_AFTER = 50_000
 
 
 def choose(state: State) -> loop.Learn:
     """The fastest way to learn that this device and these settings allow."""
-    if state.device.type == "cpu" and onednn.helps(state.config):
-        return onednn.products()(loop.learn)
+    if state.device.type == "cpu":
+        learn = CompiledLater(state) if suits_compiling(state) else loop.learn
+        return onednn.products()(learn) if onednn.helps(state.config) else learn
     if state.device.type != "cuda":
         return loop.learn
     if reason := needs_python(state):
         say(f"Updates run eagerly, without a CUDA graph, because of {reason}.")
         return loop.learn
     return FixedUpdates(state, with_compiled_losses(state.agent), capture)
+
+
+def suits_compiling(state: State) -> bool:
+    """A trace would freeze any Python variable that a user's update changes, without a sign."""
+    config = state.config
+    own_code = config.algorithm not in NAMES or config.encoder
+    return not (own_code or config.frames or needs_python(state))
+
+
+class CompiledLater:
+    """`loop.learn` at first, so that a short run does not wait for the compiler."""
+
+    def __init__(self, state: State) -> None:
+        self._variables = _variables(state.agent)
+        self._later: loop.Learn | None = None
+
+    def __call__(self, state: State, group: UpdateGroup) -> None:
+        if state.clock.updates.min() < COMPILE_AFTER:
+            return loop.learn(state, group)
+        if _variables(state.agent) != self._variables:  # someone has edited the algorithm's file
+            return loop.learn(state, group)
+        if not self._later:
+            from full.training.tracing import compile_whole  # which takes seconds to load
+
+            say("Compiling the update, which takes up to a minute.")
+            self._later = FixedUpdates(state, state.agent, compile_whole)
+        return self._later(state, group)
+
+
+def _variables(agent: Agent) -> dict[str, Any]:
+    return {name: x for name, x in vars(agent).items() if isinstance(x, int | float | str)}
 
 
 def needs_python(state: State) -> str | None:
@@ -157,13 +193,14 @@ class FixedUpdates:
             self.agent = self.state.agent
             return self._prepare(step)
         if not all(map(torch.equal, before, generator_states(self.state.device))):
-            say("Updates run eagerly, without a CUDA graph, because they draw random numbers.")
+            say("Updates run eagerly, because they draw random numbers.")
             return None
         try:
             with self._no_trace():
                 replay = self._capture(step)
         except Exception as error:
-            warn(f"capturing a CUDA graph failed, so updates run eagerly: {_reason(error)}")
+            what = "capturing a CUDA graph" if self.state.device.type == "cuda" else "compiling"
+            warn(f"{what} failed, so updates run eagerly: {_reason(error)}")
             return step
         self.path = "graph" if self.agent is self.state.agent else "compiled graph"
         return replay

@@ -6,6 +6,7 @@ from dataclasses import replace
 from time import perf_counter, process_time
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from full.config import Config
 from full.envs.tasks import TASKS
@@ -15,6 +16,7 @@ from full.training import accelerate, loop
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.lab.execution.machine import tuned
+from tests.benchmarks.sac import product_rate
 from tests.benchmarks.standin import standin
 from tests.benchmarks.timing import best_rate, isolated, print_header, print_row
 
@@ -27,7 +29,15 @@ def on_this_machine(config):
     )
 
 
+def flops(state):
+    """Of the products and convolutions in one update."""
+    with FlopCounterMode(display=False) as counter:
+        loop.learn(state, UpdateGroup((0,), state.agent.period, False))
+    return counter.get_total_flops() / state.agent.period
+
+
 def measure(name, device):
+    accelerate.COMPILE_AFTER = 0
     device, config = torch.device(device), on_this_machine(Config(algorithm=name))
     unmeasured = {"eval_episodes": 1, "eval_every": 10**9, "log_every": 10**9, "episode_steps": 200}
     precision, cuda = choose_precision("auto", device), device.type == "cuda"
@@ -52,16 +62,18 @@ def measure(name, device):
         )
         clock = perf_counter if cuda else process_time
         rates = [best_rate(lambda step=step: work(step), clock=clock) for step in steps]
+        share = "" if cuda else f"{rates[0] * flops(state) / product_rate():.0%}"
     return (
         config.task.rpartition(":")[2],
-        getattr(learn, "path", "eager"),
+        getattr(learn, "path", "compiled" if accelerate.suits_compiling(state) else "eager"),
         *(f"{x:,.1f}" for x in rates),
+        share,
     )
 
 
 def main(brief, device="cpu"):
     title = f"Updates a second of one seed, on {device}"
-    print_header(title, "algorithm", "task", "path", "alone", "end to end", "peak MB")
+    print_header(title, "algorithm", "task", "path", "alone", "end to end", "share", "peak MB")
     for name in NAMES[:1] if brief else NAMES:
         cells, memory = isolated(measure, name, device, one_core=device == "cpu")
         print_row(name, *cells, f"{memory:.0f}")

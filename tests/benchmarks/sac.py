@@ -5,7 +5,7 @@ import importlib.util
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ from tests.benchmarks.timing import (
     use_one_core,
 )
 
-RATIOS, WARMUP = (1, 32), 300
+STACKS, WARMUP = [(1, 1), (1, 32), (10, 8)], 300  # seeds, and the replay ratio
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
 # Plain SAC, as the peers have no OFN. Nothing is evaluated or logged while the clock runs.
 BASE = Config(
@@ -50,6 +50,7 @@ class Ours:
     def __init__(self, task, seeds, ratio, precision, device="cpu", workers=0, fast=True):
         config = replace(BASE, task=task, replay_ratio=ratio, precision=precision)
         self.state = make_state(config, range(seeds), device, workers)
+        accelerate.COMPILE_AFTER = 0 if fast == "compiled" else 10**9
         self.learn = accelerate.choose(self.state) if fast else loop.learn
         self.stages = loop.train(self.state, self.learn)
         self.group = UpdateGroup(tuple(range(seeds)), ratio, priming=False)
@@ -62,6 +63,13 @@ class Ours:
         else:
             self.learn(self.state, self.group)
         return self.group.updates * len(self.group.runs)
+
+
+class Compiled(Ours):
+    """As a long run is, after its first updates."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments, fast="compiled")
 
 
 class Peer:
@@ -119,10 +127,9 @@ def race(entrants, task, seeds, ratio):
         processes = [stack.enter_context(new_process()) for _ in entrants]
         for process, (kind, variant) in zip(processes, entrants, strict=True):
             process.submit(prepare, kind, task, seeds, ratio, variant).result()
-        rounds = 1 if seeds * ratio > 100 else 3  # one turn is then several seconds long
         rates = [
             np.median(
-                [[p.submit(take_turn, whole).result() for p in processes] for _ in range(rounds)],
+                [[p.submit(take_turn, whole).result() for p in processes] for _ in range(3)],
                 axis=0,
             )
             for whole in (False, True)
@@ -147,9 +154,9 @@ def product_rate():
 
 
 def main(brief):
-    entrants = {"ours": (Ours, "float32")}
+    entrants = {"eager": (Ours, "float32"), "compiled": (Compiled, "float32")}
     if choose_precision("bf16", torch.device("cpu")) == "bf16":
-        entrants["ours, bf16"] = (Ours, "bf16")
+        entrants["compiled, bf16"] = (Compiled, "bf16")
     for name, library in PEERS.items():
         if importlib.util.find_spec(library):
             entrants[name] = (Peer, library)
@@ -163,7 +170,7 @@ def main(brief):
         "alone / end to end (peak MB)"
     )
     print_header(title, "task", "seeds", "ratio", *entrants, "float32 limit")
-    cases = list(product(SIZES, (1, 10), RATIOS))
+    cases = [(task, *stack) for task in SIZES for stack in STACKS]
     for task, seeds, ratio in cases[:1] if brief else cases:
         results = zip(*race(entrants.values(), task, seeds, ratio), strict=True)
         cells = (f"{alone:.0f} / {whole:.0f} ({memory:.0f})" for alone, whole, memory in results)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from mvp.core.nets import OFN, flatten
 
@@ -131,6 +132,7 @@ def _by_autograd(network: Perceptron, x: Tensor, grad: Tensor) -> tuple[Tensor, 
 
 
 def _weight_gradient(grad: Tensor, x: Tensor, room: Tensor | None) -> Tensor:
+    room = None if is_in_torch_dispatch_mode() else room  # a trace would be cut in two here
     if room is not None and room.dtype == x.dtype and room.numel() >= LARGE * len(room):
         return torch.bmm(grad.mT, x, out=room)
     if x.shape[-1] < NARROW < grad.shape[-1]:

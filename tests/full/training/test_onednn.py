@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from full.training import accelerate, loop, onednn
+from full.training import accelerate, onednn
 from tests.full.training.fast_paths import finish, start
 
 WIDE = {"hidden": (256, 256), "batch_size": 64, "replay_ratio": 1, "reset_every_updates": 2}
@@ -13,7 +13,7 @@ def test_onednn_gives_the_plain_gradients_and_weights():
     # Under SGD, since Adam would magnify rounding noise in the smallest gradients.
     plain, fast = (start(**WIDE, optimiser="sgd") for _ in range(2))
     learn = accelerate.choose(fast)
-    assert learn is not loop.learn
+    assert hasattr(learn, "__wrapped__")
     finish(plain)
     finish(fast, learn)
     assert fast.clock.resets.all()
@@ -27,7 +27,7 @@ def test_onednn_gives_the_plain_gradients_and_weights():
 def test_only_wide_networks_on_a_chip_that_suits_leave_the_plain_path(suited, wide, monkeypatch):
     monkeypatch.setattr(onednn, "_suits_this_chip", lambda: suited)
     chosen = accelerate.choose(start(**WIDE) if wide else start())
-    assert (chosen is not loop.learn) == (suited and wide)
+    assert hasattr(chosen, "__wrapped__") == (suited and wide)
 
 
 def test_the_setting_ends_with_the_update_even_on_an_error():
