@@ -9,7 +9,7 @@ _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
 _HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000"
 _OFTEN = "--eval-every 2500 --log-every 1000"
 _DRQ = (
-    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 80000"
+    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 160000"
     " --warmup-steps 8000 --eval-every 20000 --precision bf16"
 )
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
@@ -43,10 +43,7 @@ COMMANDS = {
     "cartpole-swingup/td3": "full.train --algorithm td3 --preset quick --seeds 3 --label td3",
     "td3": "full.sweep td3 --size reduced --workers 1",
     "dqn": "full.train --algorithm dqn --seeds 3 --label dqn",
-    **{
-        f"drq/{seed}": f"{_DRQ} --batch-size 128 --first-seed {seed} --label drq"
-        for seed in range(2)
-    },
+    "drq/0": f"{_DRQ} --batch-size 128 --first-seed 0 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
     "switch": "full.sweep switch --size reduced --workers 1",

@@ -57,6 +57,7 @@ def test_the_example_script_runs_without_a_guard(tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("runs/jitter/store/*/seed-*.json"))) == 3
 
 
+@pytest.mark.slow
 def test_the_walk_from_an_idea_to_a_figure(tmp_path, monkeypatch, capsys):
     """Its commands as they stand, but for fewer steps and smaller networks."""
     monkeypatch.chdir(tmp_path)

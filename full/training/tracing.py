@@ -26,6 +26,7 @@ OPTIONS: dict[str, Any] = {"pattern_matcher": False, "size_asserts": False, "com
 def compile_whole(step: Callable[[], None]) -> Callable[[], None]:
     """`step` takes no arguments, and changes tensors in place. So does the result."""
     parts = traced_parts(step)
+    part: Any
     for name, part in parts.named_children():
         nodes = part.graph.nodes
         if len(nodes) >= FEWEST and not any(node.meta.get("writes") for node in nodes):
@@ -50,11 +51,12 @@ class _Compiled(torch.nn.Module):
 
     def __init__(self, part: Any) -> None:
         super().__init__()
-        self._parts, self._code = [part], None
+        self._part = part
+        self._code: Any = None
 
     def forward(self, *inputs: Tensor) -> Any:
         if self._code is None:
-            self._code = torch._inductor.compile(self._parts[0], list(inputs), OPTIONS)
+            self._code = torch._inductor.compile(self._part, list(inputs), OPTIONS)
         return self._code(*inputs)
 
 

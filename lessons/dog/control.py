@@ -39,7 +39,7 @@ gaps.set(xlabel="gap between the two batches' means", ylabel="that gap after bat
 # A layer under batch norm learns noisy targets with Adam. How far does each step turn its weights?
 
 # %%
-angles = {}
+angles: dict[str, list[float]] = {}
 for name, projected in [("with projection", True), ("without it", False)]:
     layer, angles[name] = nn.Linear(16, 16, bias=False), []
     optimiser = torch.optim.Adam(layer.parameters(), lr=0.03)

@@ -65,6 +65,7 @@ def change_settings(folder, **changes):
     (folder / "config.json").write_text(json.dumps(content))
 
 
+@pytest.mark.slow
 def test_after_training_here_it_films_the_evaluated_episode_in_real_time(
     tmp_path, capsys, monkeypatch, with_opengl
 ):

@@ -130,6 +130,7 @@ def assert_the_autograder_gives_full_marks(home):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Gradescope's scripts are for Linux")
+@pytest.mark.slow
 def test_the_autograder_marks_the_chosen_lessons(released, tmp_path):
     with zipfile.ZipFile(released / "autograder.zip") as archive:
         assert "--seed 4711" in archive.read("run_autograder").decode()

@@ -40,7 +40,7 @@ def figures(monkeypatch):
     ("number", "tier"),
     [
         pytest.param(
-            number, tier, marks=[pytest.mark.slow] * (tier == "control" and number in (3, 6, 8, 10))
+            number, tier, marks=[pytest.mark.slow] * (tier == "control" and number not in (1, 4))
         )
         for number in NUMBERS
         for tier in ("lake", "control")

@@ -7,7 +7,7 @@ from lessons.instructor.diagrams.canvas import BLUE, GREEN, GREY, RED, Canvas
 
 def categorical_target() -> Figure:
     canvas = Canvas("The target of a categorical critic, for r = 0.5 and γ = 0.5")
-    stages = [
+    stages: list[tuple[str, list[float], list[float], str]] = [
         ("1. The next state's\ndistribution", [2], [1], BLUE),
         ("2. Each return z\nmoves to r + γz", [1.5], [1], RED),
         ("3. The two nearest\natoms share its chance", [0, 2], [0.25, 0.75], GREEN),

@@ -103,8 +103,9 @@ def _from_file(
     aliases, values = {spec.metadata["alias"]: name for name, spec in specs.items()}, {}
     for key, value in file.values.items():
         name = aliases.get(key, key)
-        newer = ". It may come from a newer release" * bool(file.record)
-        require(name in specs, f"{file.path}: {key!r} is unknown; {suggest(key, [*specs])}{newer}")
+        if name not in specs:
+            newer = ". It may come from a newer release" * bool(file.record)
+            raise InputError(f"{file.path}: {key!r} is unknown; {suggest(key, [*specs])}{newer}")
         require(name not in values, f"{file.path} spells one setting in two ways")
         # The widths of one network are a list too.
         one = specs[name].type == Widths and not any(

@@ -190,7 +190,7 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("critics", [1, 2])
+@pytest.mark.parametrize("critics", [pytest.param(1, marks=pytest.mark.slow), 2])
 @pytest.mark.parametrize("ofn", [False, True])
 @pytest.mark.parametrize("settings", VARIANTS.values(), ids=VARIANTS)
 @parts.double_precision()

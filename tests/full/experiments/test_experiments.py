@@ -106,8 +106,8 @@ def legend(figure):
     return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-# One experiment for each kind of figure is quick enough for every test run.
-QUICK = ("td3", "priming-rank", "regularisers")
+# These are quick enough for every test run.
+QUICK = ("td3", "priming-rank")
 
 
 @pytest.mark.pictures

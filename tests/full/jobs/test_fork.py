@@ -17,9 +17,16 @@ def no_figure(monkeypatch):
     tiny.skip_figure(monkeypatch)
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        tiny.skip_figure(patch)
+        return tiny.run(tmp_path_factory.mktemp("fork") / "parent", steps=40, seeds=2)
+
+
 @pytest.fixture
-def parent(tmp_path):
-    return tiny.run(tmp_path / "parent", steps=40, seeds=2)
+def parent(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "parent")
 
 
 def fork(parent, flags="--steps 60", name="fork"):

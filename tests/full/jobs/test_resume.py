@@ -66,7 +66,9 @@ def finish(job):
     return tiny.texts(job.folder), tiny.plain(tiny.saved_agent(job.folder))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * (n > 0)) for n, case in enumerate(CASES)]
+)
 def test_stopping_at_every_yield_changes_nothing(tmp_path, capsys, case):
     changes, seeds = CASES[case]
     whole, broken = (job(tmp_path / name, seeds, **changes) for name in ("whole", "broken"))

@@ -43,7 +43,7 @@ def assert_equal(actual, expected):
         ),
         pytest.param({"n_step": 3, "normalise_observations": True}, marks=pytest.mark.slow),
         {"algorithm": "td3", "policy_delay": 3, "n_step": 2, "normalise_observations": True},
-        {"algorithm": "xqc", "lr_decay_updates": 100},
+        pytest.param({"algorithm": "xqc", "lr_decay_updates": 100}, marks=pytest.mark.slow),
         pytest.param({"sampler": "prioritised"}, marks=pytest.mark.slow),
         pytest.param({"algorithm": EXAMPLES / "redq.py", "critics": 3}, marks=pytest.mark.slow),
         pytest.param(

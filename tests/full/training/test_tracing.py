@@ -52,6 +52,7 @@ def test_a_trace_gives_the_plain_numbers(changes, traces, capsys):
     assert traces and "failed" not in capsys.readouterr().err
 
 
+@SLOW
 def test_an_edit_is_traced(traces, monkeypatch):
     before = accelerated(**SMOOTH)
     monkeypatch.setattr(OFN, "forward", lambda self, features: features / 2)
