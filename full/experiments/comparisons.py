@@ -69,7 +69,7 @@ def _lifetime_table(view: View) -> Figure:
         panel.text(column, row, words, ha="center", va="center")
     panel.set_xticks(range(mean.shape[1]), map(text, mean.columns))
     panel.set_yticks(range(len(mean)), map(plots.literal, mean.index))
-    panel.set_xlabel(RATIO)
+    panel.set(xlabel=RATIO, ylabel="method")
     panel.grid(False)
     return figure
 
