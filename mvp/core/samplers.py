@@ -142,6 +142,7 @@ class Prioritised(Sampling):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.highest[:] = state["highest"]
         for tree, values in zip(self.trees, state["priorities"], strict=True):
+            tree.clear()
             tree.set(np.arange(len(values)), values.numpy())
 
 

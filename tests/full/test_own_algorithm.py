@@ -22,6 +22,8 @@ EDITS = {
     "self.td_target(batch, next_value, sample.discount)": (
         "self.td_target(batch, next_value, sample.discount) + self.config.shift"
     ),
+    "        self.critic = setup": """        sizes = setup.obs_size, 2 * setup.action_size
+        self.critic = setup""",
     "class Agent:": """class Actor(nn.Module):
     def __init__(self, inputs, outputs):
         super().__init__()
@@ -32,7 +34,7 @@ EDITS = {
 
 
 class Agent:""",
-    "make_actor(config, setup), config.lr)": """Actor(5, 2), config.lr)
+    "make_actor(config, setup), config.lr)": """Actor(*sizes), config.lr)
         self.age = setup.memory(torch.zeros(()))
         self.episodes = setup.memory(torch.zeros(()), survives_reset=True)""",
     "        return td_error\n": """        self.age.assign(self.age.value + 1, phase.runs)

@@ -220,5 +220,5 @@ def test_a_worker_knows_this_processs_environments_and_its_death_is_reported():
 
 @pytest.mark.slow
 def test_bad_input_in_a_worker_is_still_bad_input():
-    with pytest.raises(InputError, match="not a Box"):
+    with pytest.raises(InputError, match="has discrete actions"):
         start(workers=1, task="CartPole-v1")
