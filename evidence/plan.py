@@ -9,7 +9,7 @@ _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
 _HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000"
 _OFTEN = "--eval-every 2500 --log-every 1000"
 _DRQ = (
-    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 160000"
+    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 140000"
     " --warmup-steps 8000 --eval-every 20000 --precision bf16"
 )
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")

@@ -112,5 +112,7 @@ def test_real_priming_on_the_lake(tmp_path):
 
 @pytest.mark.slow
 def test_real_weight_decay_with_nothing_to_fit_silences_the_network(tmp_path):
-    found = [kinds(run, 1) for _, run in primed(tmp_path, "--variant weight-decay")]
-    assert found.count(["rank", "dormant"]) > 2
+    runs = [run for _, run in primed(tmp_path, "--variant weight-decay")]
+    assert all("dormant" in kinds(run, 1) for run in runs)
+    # A rank of 1 now and then rounds to 2 for one row, so the last row alone would be luck.
+    assert sum(any("rank" in kinds(run.head(n), 1) for n in (18, 19, 20)) for run in runs) > 2
