@@ -63,7 +63,7 @@ def test_a_run_that_goes_nan_is_marked_and_leaves_its_neighbour_alone():
         *({"prime_updates": 1, "prime_optimiser": "rmsprop"}, {"sampler": "prioritised"}),
         *({"maps": ("8x8",)}, {"equations": (dqn.td_target,)}, {"episodes": 100}),
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_anything_else_takes_the_readable_path(changes):
     assert fast.choose(State([(Config(hidden=(4,), **changes), 0)])) is loop.learn
