@@ -20,6 +20,7 @@ def test_the_pages_tables_are_those_of_the_recorded_runs():
     assert text == page.refreshed(text), "run python -m evidence.page"
 
 
+@pytest.mark.slow
 def test_an_edited_table_is_noticed():
     text = page.PAGE.read_text(encoding="utf-8")
     edited = text.replace("**does not hold** |\n", "**holds** |\n", 1)

@@ -112,6 +112,7 @@ def test_an_old_folder_is_diagnosed_without_a_simulator():
     assert said.decode().strip() == "Nothing wrong was seen up to step 40 (update 12)."
 
 
+@pytest.mark.slow
 def test_a_primed_run_is_flagged_live_once_a_seed_and_at_its_end(tmp_path, capsys, monkeypatch):
     tiny.skip_figure(monkeypatch)
     results = diagnosed(run(tmp_path, ofn=False, seeds=2, **PRIMED))

@@ -93,6 +93,7 @@ def test_workers_and_stacks_change_no_result(monkeypatch):
     pd.testing.assert_frame_equal(stacked, apart, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_failed_job_is_named_and_no_figure_hides_it(capsys):
     Path("mine.py").write_text(
         "def fussy(run, batch):\n"
@@ -173,10 +174,8 @@ def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
     assert len({job.folder for job in jobs}) == len(labels)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * ("-resets" in name)) for name in EXPERIMENTS],
-)
+@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.slow
 def test_every_job_has_its_own_folder(name):
     arms, jobs = planned(name, "source")
     assert arms == EXPERIMENTS[name].arms("source")

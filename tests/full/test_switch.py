@@ -65,6 +65,7 @@ def test_named_changes_scale_the_action_about_the_middle_of_its_range(change, fa
     assert got == pytest.approx(2 + 2 * asked * np.repeat([1, factor], [10, 20]), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_stopping_anywhere_changes_no_number(tmp_path, monkeypatch):
     tiny.skip_figure(monkeypatch)
     config = tiny.config(

@@ -93,6 +93,7 @@ def test_the_bare_defaults_and_no_preset_changes_ofn():
 
 
 @pytest.mark.parametrize(("ratio", "priming"), [("0.29", 0), ("1.5", 7), ("40", 3)])
+@pytest.mark.slow
 def test_updates_are_priming_plus_the_floor_of_decisions_times_ratio(out, ratio, priming):
     decisions = 100 if ratio == "0.29" else 5  # 100 × 0.29 is 28.999... in floating point
     steps = 20 + 2 * decisions
@@ -137,6 +138,7 @@ def test_return_is_the_mean_over_episodes(out, monkeypatch):
 
 
 @pytest.mark.parametrize("schedule", [{"reset_every_steps": 40}, {"reset_every_updates": 10}])
+@pytest.mark.slow
 def test_measuring_comes_before_a_reset(tmp_path, schedule):
     without = run(tmp_path / "without", prime_updates=4)
     reset = run(tmp_path / "reset", prime_updates=4, **schedule)
@@ -160,12 +162,14 @@ def test_measuring_comes_before_a_reset(tmp_path, schedule):
         ("updates", 2_560_000, False),
     ],
 )
+@pytest.mark.slow
 def test_a_schedule_gets_a_warning_exactly_if_it_never_fires(out, capsys, name, every, fires):
     run(out, replay_ratio=2, **{f"reset_every_{name}": every})
     assert table(out, "train")["resets"].iloc[-1] == fires
     assert (f"--reset-every-{name} {every:,} never fires" in capsys.readouterr().err) != fires
 
 
+@pytest.mark.slow
 def test_measuring_and_saving_more_often_leave_training_unchanged(tmp_path):
     shared = {"dropout": 0.1, "prime_updates": 3, "reset_every_updates": 12, "seeds": 2}
     seldom = run(tmp_path / "seldom", eval_every=999, log_every=999, **shared)
@@ -366,6 +370,7 @@ def controls(monkeypatch):
 
 @pytest.mark.parametrize("sampler", ["uniform", "prioritised"])
 @pytest.mark.pictures
+@pytest.mark.slow
 def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, controls, sampler):
     monkeypatch.setattr(runner.Job, "draw", DRAW)
     run(out, ofn=False, optimiser="sgd", lr=1e6, sampler=sampler)

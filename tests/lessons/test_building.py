@@ -144,6 +144,7 @@ def run(name, out, *flags, exercises=SOLUTIONS):
 
 
 @pytest.mark.parametrize("name", OWN)
+@pytest.mark.slow
 def test_a_script_runs_to_its_end_on_the_solution(name, tmp_path, capsys):
     run(name, tmp_path, "--size", "tiny")
     assert "Your turn" not in capsys.readouterr().out

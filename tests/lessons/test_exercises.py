@@ -21,6 +21,7 @@ def judge(tmp_path):
 
 
 @pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.slow
 def test_right_answers_pass_under_any_instructors_seed(name, judge):
     for source in (solution(name), HEADER + DIFFERENT[name]):
         for seed in INSTRUCTOR_SEEDS:

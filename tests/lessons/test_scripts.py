@@ -56,6 +56,7 @@ def test_a_script_runs_to_its_end_on_the_solutions(number, tier, out, figures, c
 
 
 @pytest.mark.parametrize("number", NUMBERS[1:])
+@pytest.mark.slow
 def test_recorded_runs_need_no_training(number, tmp_path, figures, monkeypatch):
     monkeypatch.setattr(runs, "in_control", None)
     choices = Choices(size="recorded", exercises=tmp_path, out=tmp_path)

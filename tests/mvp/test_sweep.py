@@ -64,6 +64,7 @@ def test_files_and_the_printed_interval(tmp_path, capsys):
     assert record["environment"]["libraries"]["torch"]
 
 
+@pytest.mark.slow
 def test_published_figures_stand_only_beside_the_posts_protocol(tmp_path, capsys, no_figures):
     flags = "--hidden 256,64 --replay-ratio 1 --reset-every 0 --seeds 1"
     sweep.main([*flags.split(), "--out", str(tmp_path)])

@@ -221,6 +221,7 @@ def test_with_ofn_priming_and_redo_it_resumes_exactly_and_loads(name, tmp_path, 
 
 
 @pytest.mark.parametrize("name", SMALL)
+@pytest.mark.slow
 def test_a_recorded_update_equals_the_plain_one(name, capsys):
     own = config(name, replay_ratio=2, reset_at=(12,))
     plain, state = finish(make_state(own, [0, 1])), make_state(own, [0, 1])

@@ -118,6 +118,7 @@ def test_each_run_steps_its_actor_by_its_own_count_when_runs_fall_out_of_step(de
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_intervention_after_priming_touches_what_it_should(settings, touched):
     primed = {"algorithm": "td3", "prime_updates": 4, "steps": 18, "replay_ratio": 0.5}
     plain = finish(start(**primed))

@@ -232,6 +232,7 @@ def test_a_seed_learns_the_same_alone_and_in_a_stack_whose_runs_fall_out_of_step
     close(stacked.runs[1].state, alone.runs[0].state)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_has_the_numbers_of_an_unbroken_one(tmp_path):
     settings = {"algorithm": "xqc", "reset_every_updates": 24}
     for steps in (40, 60):

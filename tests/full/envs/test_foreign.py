@@ -86,6 +86,7 @@ def test_a_reward_in_an_array_is_taken_and_several_are_refused(register, tmp_pat
     assert "gave 2 rewards at once" in tiny.refusal(capsys, tmp_path / "two", task=task)
 
 
+@pytest.mark.slow
 def test_an_episode_of_its_own_length_is_whole(register, tmp_path, capsys):
     habits = {
         "is_over": lambda self: self.time == 1100,

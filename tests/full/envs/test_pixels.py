@@ -34,6 +34,7 @@ numpy.save(sys.argv[1], physics.render(64, 64, 0))
 """
 
 
+@pytest.mark.slow
 def test_a_frame_is_what_dm_control_draws(tmp_path):
     if not (backend := opengl.working_backend()):
         pytest.skip("needs OpenGL")

@@ -106,15 +106,8 @@ def legend(figure):
     return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-# These are quick enough for every test run.
-QUICK = ("td3", "priming-rank")
-
-
-@pytest.mark.pictures
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in EXPERIMENTS],
-)
+@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.slow
 def test_runs_at_the_tiny_size(name, tmp_path, monkeypatch):
     figures, save, gathered, gather = {}, plots.save, [], conduct.gather
     monkeypatch.setattr(Job, "draw", lambda job: None)  # a second for each of 75 jobs

@@ -107,6 +107,7 @@ def test_refusals(capsys, flags, cause):
     assert cause in capsys.readouterr().err and not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_it_runs_widens_repeats_from_its_config_and_is_reported_in_its_own_colours(capsys):
     flags = f"{SMALL} --eval-episodes 1 --seeds 1 --workers 1 --out o".split()
     sweep.main([*flags, "--lr", "0.1", "0.2"])

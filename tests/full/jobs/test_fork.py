@@ -47,6 +47,7 @@ def test_with_nothing_changed_it_gives_the_unbroken_runs_numbers(tmp_path, stop)
     assert tiny.files(tmp_path / "parent") == before
 
 
+@pytest.mark.slow
 def test_arms_that_share_a_priming_equal_arms_that_each_paid_for_it(tmp_path):
     primed = tiny.run(tmp_path / "primed", steps=20, prime_updates=6)
     for name, change in [("a", {"reset_after_priming": True}), ("b", {"reset_at": 20})]:
@@ -56,6 +57,7 @@ def test_arms_that_share_a_priming_equal_arms_that_each_paid_for_it(tmp_path):
         assert tiny.table(whole, "train")["resets"].iloc[-1] == 1
 
 
+@pytest.mark.slow
 def test_a_new_ratio_and_a_new_schedule_count_from_the_fork(parent):
     out = fork(parent, "--steps 80 --replay-ratio 3 --reset-every-steps 25")
     rows = tiny.table(out, "train").query("seed == 1")
@@ -65,6 +67,7 @@ def test_a_new_ratio_and_a_new_schedule_count_from_the_fork(parent):
     assert (about["folder"], about["steps"], about["updates"]) == (str(parent.resolve()), 40, 10)
 
 
+@pytest.mark.slow
 def test_a_new_learning_rate_acts_and_a_report_keeps_the_fork_apart(parent):
     same, other = fork(parent), fork(parent, "--steps 60 --lr 0.1", "other")
     q = [tiny.table(out, "train").query("seed == 0")["q_mean"].tolist() for out in (same, other)]
@@ -73,6 +76,7 @@ def test_a_new_learning_rate_acts_and_a_report_keeps_the_fork_apart(parent):
     assert load(parent.parent).runs["method"].nunique() == 3
 
 
+@pytest.mark.slow
 def test_it_resumes_with_or_without_its_parent(parent):
     whole = tiny.texts(fork(parent, "--steps 100 --replay-ratio 2", "whole"))
     out = fork(parent, "--steps 60 --replay-ratio 2")
@@ -114,6 +118,7 @@ def test_no_run_is_overwritten(parent, capsys):
     assert tiny.files(parent.parent) == before and other.exists()
 
 
+@pytest.mark.slow
 def test_a_moment_that_has_passed_is_warned_of(parent, capsys):
     out = fork(parent, "--steps 60 --reset-at 10 50")
     assert "--reset-at 10 never fires" in capsys.readouterr().err
@@ -127,6 +132,7 @@ def test_a_damaged_checkpoint_of_the_parent_stays_where_it_is(parent):
     assert tiny.files(parent) == before
 
 
+@pytest.mark.slow
 def test_its_config_repeats_it_as_a_fork(parent):
     out = fork(parent, "--steps 60 --lr 0.1")
     main(["--config", str(out), "--out", str(parent.parent / "again")])

@@ -66,9 +66,8 @@ def finish(job):
     return tiny.texts(job.folder), tiny.plain(tiny.saved_agent(job.folder))
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[pytest.mark.slow] * (n > 0)) for n, case in enumerate(CASES)]
-)
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_stopping_at_every_yield_changes_nothing(tmp_path, capsys, case):
     changes, seeds = CASES[case]
     whole, broken = (job(tmp_path / name, seeds, **changes) for name in ("whole", "broken"))
@@ -83,6 +82,7 @@ def test_stopping_at_every_yield_changes_nothing(tmp_path, capsys, case):
     assert "replays differently" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_hard_case_is_hard(tmp_path):
     _, agent = finish(job(tmp_path, (0, 1, 2), **HARD))
     assert min(agent["counters"]["added"]) > 2 * HARD["capacity"]
@@ -100,6 +100,7 @@ def test_rows_from_after_the_last_checkpoint_are_not_doubled(tmp_path):
     assert finish(crashed) == finish(job(tmp_path / "whole", log_every=4))
 
 
+@pytest.mark.slow
 def test_a_stopped_run_can_end_where_it_stands_but_no_earlier(tmp_path, capsys):
     advance(job(tmp_path / "out"), 16)  # to step 30
     assert "--steps 20 is too few" in tiny.refusal(capsys, tmp_path / "out", label="test", steps=20)

@@ -158,6 +158,7 @@ def test_times_are_read_as_slurm_reads_them(limit, expected):
     assert minutes(limit) == expected
 
 
+@pytest.mark.slow
 def test_only_what_is_unfinished_and_not_queued_is_submitted(command, node, monkeypatch):
     monkeypatch.setenv("SQUEUE_STATES", "RUNNING")
     assert "Submitted 2" in command("--executor slurm")

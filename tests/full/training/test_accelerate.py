@@ -63,6 +63,7 @@ def test_a_recorded_update_equals_the_plain_one_through_resets_and_a_resume(chan
     assert "failed" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_runs_that_fall_out_of_step_still_get_the_plain_numbers():
     changes = {"task": tiny.WALK, "replay_ratio": 0.5, "action_repeat": 3}
     changes |= {"steps": 150, "episode_steps": 99, "eval_every": 150, "log_every": 150}
@@ -122,6 +123,7 @@ def test_the_update_needs_no_value_on_the_host(precision):
     assert {x.device.type for x in arguments if isinstance(x, torch.Tensor)} == {"meta"}
 
 
+@pytest.mark.slow
 def test_resets_and_loads_keep_every_address():
     state = finish(start())
 

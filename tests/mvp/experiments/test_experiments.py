@@ -41,10 +41,8 @@ def test_the_controls():
     ]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name != "table")) for name in EXPERIMENTS],
-)
+@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.slow
 def test_each_experiment_runs_and_draws(name, tmp_path, monkeypatch):
     drawn = {}
     monkeypatch.setattr(

@@ -62,6 +62,7 @@ def test_missing_scores_are_refused_and_not_trimmed_away(scores):
 
 
 @pytest.mark.parametrize(("tasks", "seeds"), [(1, 3), (1, 5), (1, 10), (3, 3)])
+@pytest.mark.slow
 def test_coverage_is_what_theory_gives_a_percentile_interval(tasks, seeds):
     # The interval is about ± 1.96 standard errors, with a variance that divides by n, not n − 1.
     # The error over its true estimate has Student's distribution, so the coverage follows.

@@ -98,6 +98,7 @@ def test_an_edited_loss_or_optimiser_is_what_trains(train, monkeypatch):
     [("return features * 0", "False 0.0"), ('"""Words."""  # more\n        {old}', "True 1.0")],
     ids=["its maths", "its words"],
 )
+@pytest.mark.slow
 def test_an_edit_to_the_file_itself(tmp_path, new, expected):
     shutil.copytree(tiny.ROOT / "mvp", tmp_path / "mvp", ignore=shutil.ignore_patterns("recorded"))
     nets = tmp_path / "mvp/core/nets.py"

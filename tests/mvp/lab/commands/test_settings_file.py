@@ -57,6 +57,7 @@ def test_a_run_of_the_first_release_is_repeated_from_its_file():
     assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_lakes_commands():
     Path("study/s.toml").write_text(
         'hidden = [[4], "4,4"]\nreplay_ratio = 1\nreset_every = [0, 5]\nepisodes = 20\nseeds = 2\n'

@@ -41,6 +41,7 @@ def test_a_failure_stops_no_other_job():
     assert launch([], "test", workers=2) == {}
 
 
+@pytest.mark.slow
 def test_workers_have_one_thread_and_their_failures_come_back(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
