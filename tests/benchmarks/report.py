@@ -13,7 +13,6 @@ import pandas as pd
 
 from full.config import Config
 from full.envs.tasks import DMC15
-from mvp import runner
 from mvp.experiments import tables
 from mvp.experiments.named import EXPERIMENTS
 from mvp.lab import stats
@@ -125,8 +124,11 @@ def made_up_rows(config, seed, steps, rng):
 def lake_runs(folder, brief):
     """Made-up results on the grid of bare mvp.sweep."""
     folder.mkdir()
-    rng, configs = np.random.default_rng(0), [c for _, c in EXPERIMENTS["table"].arms("source")]
-    configs = configs[: 3 if brief else None]
+    rng, arms = (
+        np.random.default_rng(0),
+        EXPERIMENTS["table"].arms("source")[: 3 if brief else None],
+    )
+    configs = [config for _, config in arms]
     runs = pd.MultiIndex.from_product([range(len(configs)), range(25)], names=["arm", "seed"])
     scores = runs.to_frame(index=False).assign(diverged=0)
     scores["score"] = rng.beta(1 + scores["arm"] % 7, 3)
@@ -134,7 +136,7 @@ def lake_runs(folder, brief):
     rows = pd.concat(made_up_rows(Config(), seed, steps, rng).assign(arm=arm) for arm, seed in runs)
     rows = rows.assign(episode=rows["env_step"] // 2, q_mean=rng.random(len(rows)))
     rows["return"] = rng.integers(0, 2, len(rows))
-    results = Results(runner.labelled(configs), {"scores": scores, "train": rows})
+    results = Results(arms, {"scores": scores, "train": rows})
     for name in results.tables:
         write_csv(folder / f"{name}.csv", tables.per_run(results, name))
     about = {"seeds": list(range(25)), "grid": list(map(describe, configs))}

@@ -77,7 +77,7 @@ def test_a_students_text_stays_text(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_answer_is_the_same_however_it_was_saved(encoding, tmp_path):
     content = filled("γ > ½\nalways").replace("\n", "\r\n").encode(encoding)
-    page = page_of(tmp_path, {"zoë/work/ANSWERS_04.md": content})
+    page = page_of(tmp_path, {"zoë/week/ANSWERS_04.md": content})
     assert '"auto">γ &gt; ½\nalways</div>' in page and 'class="remark"' not in page
 
 
