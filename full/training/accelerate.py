@@ -31,6 +31,7 @@ WARM_UPS = 3
 # A run on a CPU is compiled once it has made this many updates. The switch does not depend on
 # --steps, so a run that is extended later rounds as one that was long from the start.
 COMPILE_AFTER = 50_000
+SOONER = 10  # times, for networks that run layer by layer, where compiling gains far more
 
 
 def choose(state: State) -> loop.Learn:
@@ -59,16 +60,18 @@ class CompiledLater:
     def __init__(self, state: State) -> None:
         self._variables = _variables(state.agent)
         self._later: loop.Learn | None = None
+        batched = all(learner.network.batched for learner in state.learners.values())
+        self._after = COMPILE_AFTER if batched else -(-COMPILE_AFTER // SOONER)
 
     def __call__(self, state: State, group: UpdateGroup) -> None:
-        if state.clock.updates.min() < COMPILE_AFTER:
+        if state.clock.updates.min() < self._after:
             return loop.learn(state, group)
         if _variables(state.agent) != self._variables:  # someone has edited the algorithm's file
             return loop.learn(state, group)
         if not self._later:
             from full.training.tracing import compile_whole  # which takes seconds to load
 
-            say("Compiling the update, which takes up to a minute.")
+            say("Compiling the update, which can take a few minutes.")
             self._later = FixedUpdates(state, state.agent, compile_whole)
         return self._later(state, group)
 

@@ -15,12 +15,10 @@ from mvp.core.clock import Cadence
 from mvp.core.diagnostics import Columns
 from mvp.core.frames import FrameReplay
 from mvp.core.memory import RunningMoments
-from mvp.core.optim import Learner
 from mvp.core.replay import Batch, Replay, Sample
 from mvp.core.schedule import Timetable, make_schedules
 from mvp.core.seeding import make_streams
 from mvp.core.state import TrainingState
-from mvp.lab.commands.console import warn
 from mvp.settings import InputError, require
 
 
@@ -31,10 +29,6 @@ class State(TrainingState):
         count, self.config, self.pool = len(seeds), config, pool
         setup = make_setup(config, seeds, pool.obs.shape[1], pool.action_size, device)
         self.agent = make_agent(config, setup)
-        networks = [part.network for part in setup.made if isinstance(part, Learner)]
-        reached = any(net.convolutional for net in networks) or all(n.batched for n in networks)
-        if config.precision == "bf16" and not reached:
-            warn("--precision bf16 does not reach networks with other layers, such as batch norm")
         self.noise_shapes = self.agent.noise_shapes(config.batch_size)
         self.acting_noise: int = getattr(self.agent, "acting_noise", pool.action_size)
         self.normaliser = make_normaliser(config, setup)

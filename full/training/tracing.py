@@ -8,6 +8,7 @@ Adam takes four times as long as PyTorch's own.
 
 from collections.abc import Callable
 from itertools import groupby
+from operator import getitem
 from typing import Any
 
 import torch
@@ -38,8 +39,9 @@ def compile_whole(step: Callable[[], None]) -> Callable[[], None]:
 
 def traced_parts(step: Callable[[], None]) -> GraphModule:
     """In turn, a part that only computes, and a part that writes to the lasting tensors."""
-    traced = make_fx(lambda: step(), {aten.baddbmm.default: _product_then_bias})()
+    traced = make_fx(lambda: step(), SPELLED_OUT)()
     _simplify(traced)
+    _postpone_writes(traced)
     operations = (node for node in traced.graph.nodes if node.op == "call_function")
     turns = groupby(operations, lambda node: node.meta.get("writes", False))
     number = {node: index for index, (_, nodes) in enumerate(turns) for node in nodes}
@@ -79,6 +81,46 @@ def _simplify(traced: GraphModule) -> None:
     traced.recompile()
 
 
+def _postpone_writes(traced: GraphModule) -> None:
+    """Move each write down to the first operation that depends on it.
+
+    Batch norm writes its running statistics in every layer, which would cut the parts short.
+    """
+
+    def storages(nodes: list[Node]) -> set[int]:
+        return {_storage(traced, node) for node in nodes}
+
+    waiting: list[Node] = []
+    written, read = set[int](), set[int]()
+    for node in [*traced.graph.nodes]:
+        reads, writes = storages(node.all_input_nodes), storages(_written(node))
+        is_needed = (reads & written and not _is_view(node)) or writes & read
+        if node.meta.get("writes") and not node.users:
+            waiting.append(node)
+            written, read = written | writes, read | reads
+        elif is_needed or node.op == "output":
+            for write in waiting:
+                node.prepend(write)
+            waiting, written, read = [], set(), set()
+    traced.recompile()
+
+
+def _storage(traced: GraphModule, node: Any) -> int:
+    """The same number for all nodes that share memory."""
+    if node.op == "get_attr":
+        return int(getattr(traced, node.target).untyped_storage().data_ptr())
+    if _is_view(node) or node.args[:1] == tuple(_written(node)[:1]) != ():
+        return _storage(traced, node.args[0])
+    return id(node)
+
+
+def _is_view(node: Any) -> bool:
+    """`split` and the like give a list of views, from which `getitem` takes one."""
+    if node.target is getitem:
+        return _is_view(node.args[0])
+    return bool(getattr(node.target, "is_view", False))
+
+
 def _written(node: Node) -> list[Node]:
     schema = getattr(node.target, "_schema", None)
     found: list[Node] = []
@@ -91,10 +133,40 @@ def _written(node: Node) -> list[Node]:
 
 def _is_lasting(node: Any) -> bool:
     """Whether it was there before the update, or is a view of such a tensor."""
-    is_view = getattr(node.target, "is_view", False)
-    return node.op == "get_attr" or (is_view and _is_lasting(node.args[0]))
+    return node.op == "get_attr" or (_is_view(node) and _is_lasting(node.args[0]))
 
 
 def _product_then_bias(bias: Tensor, x: Tensor, weight: Tensor) -> Tensor:
     """Apart from the product, the bias joins the ReLU's loop. That saves a pass over the output."""
     return torch.bmm(x, weight) + bias
+
+
+def _batch_norm(
+    x: Tensor,
+    gain: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_variance: Tensor | None,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+) -> Any:
+    """PyTorch's own operation does not declare that it writes the running statistics."""
+    if not training or running_mean is None or running_variance is None:
+        return NotImplemented
+    axes, count = [0, *range(2, x.dim())], x.numel() / x.shape[1]
+    mean = x.mean(axes, keepdim=True)
+    variance = (x - mean).square().mean(axes, keepdim=True)
+    running_mean.lerp_(mean.flatten(), momentum)
+    running_variance.lerp_(variance.flatten() * (count / (count - 1)), momentum)
+    scale = (variance + epsilon).rsqrt()
+    y = (x - mean) * scale
+    if gain is not None and bias is not None:
+        y = y * gain.view_as(mean) + bias.view_as(mean)
+    return y, mean.flatten(), scale.flatten()
+
+
+SPELLED_OUT = {
+    aten.baddbmm.default: _product_then_bias,
+    aten.native_batch_norm.default: _batch_norm,
+}

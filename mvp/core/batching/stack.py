@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from mvp.core.batching.backprop import Perceptron, by_hand, perceptron_for
 from mvp.core.batching.guard import is_unchanged
 from mvp.core.batching.layers import BatchedNetwork, can_batch
+from mvp.core.batching.precision import is_convolutional, round_hidden_layers
 from mvp.core.nets import Ensemble, flatten, members
 from mvp.core.seeding import Rng, torch_seeded
 
@@ -33,7 +34,7 @@ class Stack:
         device: torch.device | str = "cpu",
         hidden_dtype: torch.dtype | None = None,
     ) -> None:
-        """`rngs` drive dropout. `hidden_dtype` is for convolutions and batched hidden layers."""
+        """`rngs` drive dropout. `hidden_dtype` is for convolutions and hidden layers."""
         self._copies = [module.to(device).eval() for module in modules]
         self._rngs = rngs
         self.learning: Sequence[int] = ()  # the runs that are making an update just now
@@ -48,8 +49,7 @@ class Stack:
 
         self.batched = _can_batch(self[0])
         # Such a network has no head, whose outputs would need full precision.
-        self.convolutional = _is_convolutional(self[0])
-        self._image_dtype = hidden_dtype if self.convolutional else None
+        self._image_dtype = hidden_dtype if is_convolutional(self[0]) else None
         self._trainable = [p.requires_grad for p in self[0].parameters()]
         self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in self[0].modules())
         # Whether an input's output is the same every time, and whatever else is in the batch.
@@ -59,6 +59,8 @@ class Stack:
         if self.batched:
             self._batch_layers(members(self[0])[0], hidden_dtype or dtype)
         else:
+            for copy in self._copies if hidden_dtype else ():
+                round_hidden_layers(copy, hidden_dtype)
             self._leaves = [
                 p for copy in self._copies for p in copy.parameters() if p.requires_grad
             ]
@@ -183,12 +185,6 @@ def _can_batch(network: nn.Module) -> bool:
         and all(repr(member) == repr(first) for member in rest)
         and len([*network.parameters()]) == (1 + len(rest)) * len([*first.parameters()])
     )
-
-
-def _is_convolutional(network: nn.Module) -> bool:
-    """Whether all its weights are those of convolutions."""
-    owners = [layer for layer in network.modules() if [*layer.parameters(recurse=False)]]
-    return all(isinstance(layer, nn.Conv2d) for layer in owners)
 
 
 def _layout(module: nn.Module) -> tuple[Places, int]:
