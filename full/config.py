@@ -201,6 +201,22 @@ CHANGES: dict[str, dict[str, Any]] = {
         "discount": 0.97,
         "eval_episodes": 5,
     },
+    # XQC at about a twelfth of its cost for each update, and with a quarter of its updates.
+    "dog": {
+        "algorithm": "xqc",
+        "hidden": (256, 256, 256, 256),
+        "critics": 1,
+        "replay_ratio": 0.5,
+        "n_step": 3,
+        "lr": 6e-4,
+        "lr_decay_updates": 250_000,
+        "tau": 0.02,
+        "policy_delay": 2,
+        "temperature_lr": 1e-3,
+        "initial_temperature": 0.003,
+        "eval_every": 50_000,
+        "log_every": 10_000,
+    },
 }
 
 
