@@ -17,7 +17,8 @@ from pathlib import Path
 import pandas as pd
 import tyro
 
-from evidence.plan import COMMANDS, CONTINUES, GRIDS, ROOT, home
+from evidence.plan import COMMANDS, CONTINUES, GRIDS, ROOT, has_actors, home
+from full.jobs.actors import export_actors
 from mvp.lab.storage.files import read_json, write_csv, write_json
 from mvp.lake import ACTIONS
 
@@ -66,6 +67,8 @@ def keep(name: str, out: Path, commit: str) -> None:
         _copy_tables(record.parent, folder / record.parent.relative_to(out), tables)
     if name == "lake-controls":
         write_csv(folder / "curves.csv", lake_curves(out), DIGITS)
+    if has_actors(name):
+        export_actors(out, folder)
     about = {"command": f"python -m {COMMANDS[name]}", "commit": commit}
     write_json(folder / "recording.json", about)
 

@@ -201,7 +201,7 @@ CHANGES: dict[str, dict[str, Any]] = {
         "discount": 0.97,
         "eval_episodes": 5,
     },
-    # XQC at about a twelfth of its cost for each update, and with a quarter of its updates.
+    # XQC with a sixth of the arithmetic in each update, and a quarter of the updates.
     "dog": {
         "algorithm": "xqc",
         "hidden": (256, 256, 256, 256),

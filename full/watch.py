@@ -1,9 +1,12 @@
 """A video of a trained policy: one episode with the mean action, in real time. It needs no display.
 
 RUN is a folder that full.train wrote, or is still writing. The newest checkpoint is used, and by
-default the video goes beside it, as RUN/policy-seed-N.mp4.
+default the video goes beside it, as RUN/policy-seed-N.mp4. RUN can also be recorded:NAME, for an
+actor that ships with the package. That video goes into runs/watch/NAME.
 
 Examples:
+
+  python -m full.watch recorded:dog-stand
 
   python -m full.watch runs/quick/ofn_ratio=1/cartpole-swingup/seeds-0-0
 

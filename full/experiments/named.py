@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from full.config import Config
+from full.config import CHANGES, NOT_THE_METHOD, Config
 from full.experiments.protocols import (
     BENCHMARK,
     DOGS,
@@ -208,7 +208,7 @@ def td3(size: str) -> list[Arm]:
 
 
 def ladder(size: str) -> list[Arm]:
-    """From SAC to XQC, one change at a time."""
+    """From SAC to XQC, one change at a time. The reduced size ends at the preset `dog`."""
     own = vars(Config(algorithm="xqc"))
     parts = {
         "+ batch norm": "batch_norm",
@@ -218,6 +218,8 @@ def ladder(size: str) -> list[Arm]:
     }
     shared = ("algorithm", "replay_ratio", "initial_temperature", *["hidden"] * (size != "tiny"))
     rung = {name: own[name] for name in shared}
+    if size == "reduced":
+        rung |= {name: new for name, new in CHANGES["dog"].items() if name not in NOT_THE_METHOD}
     rung |= dict.fromkeys(parts.values(), False)
     methods: dict[str, Changes] = {"SAC": {}, "OFN": OFN, "SAC with XQC's sizes and rates": rung}
     for label, part in parts.items():

@@ -83,7 +83,7 @@ DOGS = by_size(
 # XQC has been published to reach 940 on dog-stand at 200,000 steps, and 611 at 100,000.
 LADDER = by_size(
     Protocol(replace(_DOG, steps=200_000), DOG[:1], {}),
-    Protocol(replace(_DOG, steps=100_000, eval_episodes=3), DOG[:1], {}),
+    Protocol(replace(_DOG, steps=100_000, eval_every=20_000, eval_episodes=3), DOG[:1], {}),
     Protocol(_tiny(_DOG), ("cartpole-balance",), {}),
 )
 

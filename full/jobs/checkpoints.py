@@ -40,9 +40,9 @@ class Checkpoints:
         saved = self._pieces[-1]["added"] if self._pieces else [0] * len(added)
         pieces = [p for p in self._pieces if (p["added"] > replay.added - replay.size).any()]
         if added != saved:
-            _write(self._path("replay", number), {"runs": replay.since(saved)})
+            write(self._path("replay", number), {"runs": replay.since(saved)})
             pieces.append({"number": number, "added": added})
-        _write(self._path("state", number), {"state": state, "pieces": pieces})
+        write(self._path("state", number), {"state": state, "pieces": pieces})
 
         keep = {
             "state": {self._number, number},
@@ -128,7 +128,7 @@ def _verified(path: Path) -> io.BytesIO:
     return data
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
+def write(path: Path, content: dict[str, Any]) -> None:
     # Through memory, since torch.save turns a full disk into an unreadable RuntimeError.
     buffer = io.BytesIO()
     torch.save({"format": FORMAT, **content}, buffer)

@@ -81,18 +81,22 @@ def load_trained(folder: Path, seed: int | None = None, algorithm: Any = None) -
         require(seed in seeds, f"--seed {seed}: {folder} has seeds {', '.join(map(str, seeds))}")
         run = seeds.index(seed)
         return Trained(
-            _config(settings, algorithm),
+            stored_config(settings, algorithm),
             seed,
             agent["counters"]["steps"][run],
             {name: _of_run(part, run) for name, part in agent["learners"].items()},
-            digest({**settings, "steps": None}, seed),
+            origin_of(settings, seed),
             state["run"]["lifetimes"][run].get("switched", False),
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder}: config.json does not describe the checkpoint") from error
 
 
-def _config(settings: dict[str, Any], algorithm: Any) -> Config:
+def origin_of(settings: dict[str, Any], seed: int) -> str:
+    return digest({**settings, "steps": None}, seed)
+
+
+def stored_config(settings: dict[str, Any], algorithm: Any = None) -> Config:
     """A folder never chooses code to run: plug-ins are left out, and the user names the file."""
     name = settings.get("algorithm", Config.algorithm)
     require(

@@ -9,7 +9,7 @@ from mvp.settings import setting
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Video):
-    run: Path | None = setting(None, "The run's folder.")
+    run: Path | None = setting(None, "The run's folder, or recorded:NAME.")
     seed: int | None = setting(None, "By default the run's first.")
     seconds: float = setting(0.0, "The most to film; 0 is the whole episode.", least=0)
     camera: str | None = setting(None, "By default one that keeps the body in view.")

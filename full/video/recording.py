@@ -8,20 +8,27 @@ import numpy as np
 
 from full.envs import opengl
 from full.envs.tasks import TASKS
+from full.jobs.actors import load_recorded
 from full.jobs.resources import task_sizes
 from full.jobs.trained import load_trained
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
 from mvp.lab.commands import cli
 from mvp.lab.commands.console import progress_bar, say, warn
+from mvp.lab.reading.sources import RECORDED
 from mvp.lab.reports.video import Video
 from mvp.settings import InputError, require
 
 
 def watch(command: Command) -> Path:
     """Make the video, and give its path."""
-    folder = Path(command.run or "")
-    trained = load_trained(folder, command.seed, command.algorithm)
+    given = str(command.run)
+    if given.startswith(RECORDED):
+        trained = load_recorded(given, command.seed)
+        folder = Path("runs", "watch", given.removeprefix(RECORDED))
+    else:
+        folder = Path(given)
+        trained = load_trained(folder, command.seed, command.algorithm)
     check_task(trained.config.task, command.task)
     mark = f"Primacy Lab full.watch {trained.origin}"
     path = command.path(folder, f"policy-seed-{trained.seed}", mark)

@@ -246,3 +246,13 @@ def test_redo_revives_a_unit_that_batch_norm_has_silenced():
     offsets[0] = -1000
     redo(run, threshold=0.0, scope="critic")
     assert offsets[0] == 0
+
+
+def test_bf16_reaches_the_hidden_layers_and_changes_little():
+    obs, results = randn(1, 64, 5), []
+    for precision in ("float32", "bf16"):
+        agent, _ = make(precision=precision)
+        results.append(agent.actor(obs, training=False))
+    exact, rough = results
+    assert rough.dtype == agent.actor.network.weights.dtype == torch.float32
+    assert 0 < (rough - exact).norm() / exact.norm() < 0.02

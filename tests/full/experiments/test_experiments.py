@@ -86,7 +86,7 @@ MEANINGS = {
     "prioritised": lambda c: c.sampler == "prioritised",
     "SGD": lambda c: c.prime_optimiser == "sgd",
     "RMSProp": lambda c: c.prime_optimiser == "rmsprop",
-    "one critic": lambda c: c.critics == 1,
+    "one critic": lambda c: c.critics == 1 and str(c.algorithm) != "xqc",  # there it is a size
 }
 
 

@@ -1,0 +1,63 @@
+"""The actors that ship with the recorded runs, so that a policy can be watched without training."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from torch import Tensor
+
+from full.agent import make_agent
+from full.jobs import checkpoints
+from full.jobs.resources import task_sizes
+from full.jobs.trained import Trained, load_trained, origin_of, read_record, stored_config
+from full.stored import SHELF, load
+from full.training.state import make_setup
+from mvp.core.state import map_tensors
+from mvp.lab.reading.sources import RECORDED
+from mvp.settings import require
+
+FILE = "actors.pt"
+
+
+def export_actors(run: Path, folder: Path) -> None:
+    """What each seed of the run needs in order to act. Its weights are rounded to float16."""
+    seeds = [load_trained(run, seed) for seed in read_record(run)["seeds"]]
+    checkpoints.write(folder / FILE, {"seeds": {one.seed: _for_acting(one) for one in seeds}})
+
+
+def _for_acting(trained: Trained) -> dict[str, Any]:
+    config = replace(trained.config, capacity=1)
+    setup = make_setup(config, [trained.seed], *task_sizes(config.task))
+    saved = {name: part for name, part in trained.saved.items() if isinstance(part, Tensor)}
+    for name in make_agent(config, setup).acts_with:
+        # Batch norm's statistics stay whole, because a variance can be too large for float16.
+        saved[name] = {
+            kind: stack | {"weights": map_tensors(stack["weights"], Tensor.half)}
+            for kind, stack in trained.saved[name].items()
+        }
+    return {"steps": trained.steps, "switched": trained.switched, "saved": saved}
+
+
+def load_recorded(given: str, seed: int | None = None) -> Trained:
+    """Of this seed, or of the first. If several methods have actors, of the one that earns most."""
+    name = given.removeprefix(RECORDED)
+    having = sorted({file.relative_to(SHELF).parts[0] for file in SHELF.rglob(FILE)})
+    require(
+        name in having,
+        f"{given} has no actor to watch; the recorded runs with one are: {', '.join(having)}",
+    )
+    methods: dict[str, list[Path]] = {}
+    for file in (SHELF / name).rglob(FILE):
+        methods.setdefault(read_record(file.parent)["label"], []).append(file.parent)
+    folders = max(methods.values(), key=_final_return)
+    homes = {number: folder for folder in folders for number in read_record(folder)["seeds"]}
+    seed = min(homes) if seed is None else seed
+    require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
+    settings = read_record(homes[seed])["settings"]
+    actor = checkpoints.read(homes[seed] / FILE)["seeds"][seed]
+    return Trained(stored_config(settings), seed, origin=origin_of(settings, seed), **actor)
+
+
+def _final_return(folders: list[Path]) -> float:
+    return fmean(load(*folders).eval.groupby("seed")["return"].last())

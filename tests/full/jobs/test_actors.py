@@ -1,0 +1,72 @@
+"""The actors that ship with the recorded runs."""
+
+import numpy as np
+import pytest
+
+from full.envs.episodes import score
+from full.envs.pool import make_simulator
+from full.jobs import actors
+from full.jobs.trained import load_trained
+from full.stored import SHELF
+from mvp.settings import InputError
+from tests.full import tiny
+
+
+@pytest.fixture
+def shelf(tmp_path, monkeypatch):
+    """Record a tiny run as `name`, with its actors in place of its checkpoint."""
+    tiny.skip_figure(monkeypatch)
+    monkeypatch.setattr(actors, "SHELF", tmp_path)
+
+    def record(name, **settings):
+        out = tiny.run(tmp_path / name, **settings)
+        actors.export_actors(out, out)
+        return out
+
+    return record
+
+
+@pytest.mark.parametrize("settings", [{"algorithm": "xqc"}, {"normalise_observations": True}])
+def test_a_shipped_actor_acts_as_the_trained_one(shelf, settings):
+    out = shelf("pole/all", seeds=2, first_seed=3, **settings)
+    obs = np.random.default_rng(0).normal(size=(7, 5)).astype(np.float32)
+    shipped, trained, other = (
+        np.array([one.policy(5, 1)(row, None) for row in obs])
+        for one in (
+            actors.load_recorded("recorded:pole", 4),
+            load_trained(out, 4),
+            load_trained(out),
+        )
+    )
+    assert shipped == pytest.approx(trained, abs=2e-3)  # float16 keeps 11 bits
+    assert abs(shipped - other).max() > 2e-2
+
+
+def test_of_several_methods_the_one_that_earns_most_is_shown(shelf):
+    folders = {name: shelf(f"pole/{name}", label=name, steps=2) for name in "abc"}
+    for name, earned in zip("abc", (1, 9, 2), strict=True):
+        rows = tiny.table(folders[name], "eval").assign(**{"return": earned})
+        rows.to_csv(folders[name] / "eval.csv", index=False)
+    shelf("pole/b-5", label="b", steps=2, first_seed=5)
+    with pytest.raises(InputError, match="recorded:pole has seeds 0, 5"):
+        actors.load_recorded("recorded:pole", 1)
+
+
+@pytest.mark.parametrize("name", ["priming", "absent", "../recorded"])
+def test_a_name_without_actors_is_refused_with_those_that_have_them(name):
+    with pytest.raises(InputError, match=r"no actor to watch.*dog-stand, dog-walk"):
+        actors.load_recorded(f"recorded:{name}")
+
+
+def test_all_the_actors_are_under_three_megabytes():
+    assert 0 < sum(file.stat().st_size for file in SHELF.rglob(actors.FILE)) < 3e6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least"), [("dog-stand", 800), ("dog-walk", 500)])
+def test_the_shipped_dog_stands_and_walks_from_new_starts(name, least):
+    trained = actors.load_recorded(f"recorded:{name}")
+    simulator = make_simulator(trained.config, switched=False)
+    policy = trained.policy(len(simulator.obs), simulator.action_size)
+    returns = [score(simulator, policy, np.random.default_rng(seed))[0] for seed in range(5)]
+    assert np.mean(returns) > least
