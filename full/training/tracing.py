@@ -29,12 +29,16 @@ def compile_whole(step: Callable[[], None]) -> Callable[[], None]:
     parts = traced_parts(step)
     part: Any
     for name, part in parts.named_children():
-        nodes = part.graph.nodes
-        if len(nodes) >= FEWEST and not any(node.meta.get("writes") for node in nodes):
+        if is_worth_compiling(part):
             setattr(parts, name, _Compiled(part))
     run = torch.no_grad()(parts.forward)
     run()  # compiling happens in the first call
     return run
+
+
+def is_worth_compiling(part: GraphModule) -> bool:
+    nodes = part.graph.nodes
+    return len(nodes) >= FEWEST and not any(node.meta.get("writes") for node in nodes)
 
 
 def traced_parts(step: Callable[[], None]) -> GraphModule:
@@ -75,8 +79,9 @@ def _simplify(traced: GraphModule) -> None:
             node.replace_all_uses_with(first)
         elif any(map(_is_lasting, _written(node))):
             node.meta["writes"] = True
-            if isinstance(first, Node) and not node.kwargs.get("out"):
-                node.replace_all_uses_with(first)
+            changed = node.kwargs.get("out", first)
+            if isinstance(changed, Node):
+                node.replace_all_uses_with(changed)
     graph.eliminate_dead_code()
     traced.recompile()
 

@@ -50,6 +50,10 @@ def assert_close(actual, expected):
 def test_a_trace_gives_the_plain_numbers(changes, traces, capsys):
     assert_close(accelerated(**SMOOTH | changes), learned(finish(start(**SMOOTH | changes))))
     assert traces and "failed" not in capsys.readouterr().err
+    for part in (part for trace in traces for part in trace.children()):
+        products = {torch.ops.aten.mm.default, torch.ops.aten.bmm.default}
+        multiplies = products & {node.target for node in part.graph.nodes}
+        assert tracing.is_worth_compiling(part) or not multiplies
 
 
 @SLOW
