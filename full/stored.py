@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from full.config import NOT_THE_METHOD, Config, names_in
+from full.jobs.shelf import SHELF
 from full.reports import published
 from full.reports.columns import Chosen, parse_chosen
 from full.reports.tables import COLUMNS, read_table
@@ -19,7 +20,6 @@ from mvp.settings import require
 if TYPE_CHECKING:
     from full.jobs.loaded import TrainedAgent
 
-SHELF = Path(__file__).parent / "recorded"
 DEFAULTS = describe(Config())  # a folder that names no algorithm has the default one
 SHARED_DEFAULTS = {name: value for name, value in DEFAULTS.items() if name in names_in(Config)}
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from torch import Tensor
@@ -10,8 +9,8 @@ from torch import Tensor
 from full.agent import make_agent
 from full.jobs import checkpoints
 from full.jobs.resources import task_sizes
+from full.jobs.shelf import SHELF, last_evaluations
 from full.jobs.trained import Trained, load_trained, origin_of, read_record, stored_config
-from full.stored import SHELF, load
 from full.training.state import make_setup
 from mvp.core.state import map_tensors
 from mvp.lab.reading.sources import RECORDED
@@ -50,14 +49,10 @@ def load_recorded(given: str, seed: int | None = None) -> Trained:
     methods: dict[str, list[Path]] = {}
     for file in (SHELF / name).rglob(FILE):
         methods.setdefault(read_record(file.parent)["label"], []).append(file.parent)
-    folders = max(methods.values(), key=_final_return)
+    folders = max(methods.values(), key=lambda own: last_evaluations(own)["return"].mean())
     homes = {number: folder for folder in folders for number in read_record(folder)["seeds"]}
     seed = min(homes) if seed is None else seed
     require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
     settings = read_record(homes[seed])["settings"]
     actor = checkpoints.read(homes[seed] / FILE)["seeds"][seed]
     return Trained(stored_config(settings), seed, origin=origin_of(settings, seed), **actor)
-
-
-def _final_return(folders: list[Path]) -> float:
-    return fmean(load(*folders).eval.groupby("seed")["return"].last())

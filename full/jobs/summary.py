@@ -6,14 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from full.config import Config
+from full.config import PRESETS, Config
 from full.diagnosis import findings
-from full.jobs import board
+from full.jobs import board, shelf
 from full.jobs.resources import choose_device, choose_precision, device_name, needs, require_fit
 from full.jobs.running import Running
 from mvp.lab.commands.console import gigabytes, say
 from mvp.lab.commands.naming import departures, describe
 from mvp.lab.execution.machine import cores
+
+BODIES = ("dog",)  # each has a preset of its name
 
 
 def introduce(config: Config, preset: str, label: str, seeds: range, running: Running) -> None:
@@ -32,8 +34,21 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
     )
     say(f"Settings  preset {preset}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
+    if preset == "default" and config.algorithm == "sac" and config.task.startswith(BODIES):
+        say("These are the paper's settings, which learn this task slowly. In our recorded runs:")
+        for name in BODIES:
+            say(f"  {reached_by(name)}")
     if device.type == "cpu" and preset != "quick":
         say("This is a CPU. For a run that learns in minutes, try --preset quick.")
+
+
+def reached_by(preset: str) -> str:
+    task = PRESETS[preset].task
+    last = shelf.last_evaluations(shelf.made_with(preset, task))
+    return (
+        f"--preset {preset} earns {last['return'].mean():.0f} of 1,000 on {task} after "
+        f"{last['env_step'].max():,} steps (the mean of {len(last)} seeds)"
+    )
 
 
 def conclude(

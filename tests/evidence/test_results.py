@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evidence import claims, page, paper, post, record
+from evidence import claims, page, paper, post, priming, record
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
 from full.experiments.named import EXPERIMENTS
@@ -48,7 +48,7 @@ def test_a_recording_loads_with_all_its_seeds_and_its_command(name):
 
 
 def test_claims_name_real_recordings_and_experiments():
-    for claim in (*post.CLAIMS, *paper.CLAIMS):
+    for claim in (*post.CLAIMS, *paper.CLAIMS, *priming.CLAIMS):
         assert set(claim.needs) <= set(COMMANDS)
         if claim.command.startswith("full.sweep"):
             assert shlex.split(claim.command)[1] in EXPERIMENTS

@@ -86,7 +86,7 @@ def test_the_bare_defaults_and_no_preset_changes_ofn():
     bare = PRESETS["default"]
     assert (bare.task, bare.replay_ratio, bare.action_repeat) == ("dog-stand", 1, 2)
     assert bare.steps == 1_000_000
-    assert all(preset.ofn for preset in PRESETS.values())
+    assert all(one.ofn == Config(algorithm=one.algorithm).ofn for one in PRESETS.values())
 
 
 # Counting

@@ -6,8 +6,8 @@ import pytest
 from full.envs.episodes import score
 from full.envs.pool import make_simulator
 from full.jobs import actors
+from full.jobs.shelf import SHELF
 from full.jobs.trained import load_trained
-from full.stored import SHELF
 from mvp.settings import InputError
 from tests.full import tiny
 
