@@ -8,6 +8,12 @@ from evidence.plan import ROOT
 from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
+METHODS = {"sac": "SAC", "ofn": "SAC with OFN", "xqc": "A small XQC (--preset dog)"}
+# Thousands of steps, and the mean return of 10 seeds, from github.com/danielpalenicek/xqc.
+PUBLISHED = {
+    "dog-stand": {100: 611, 200: 940, 300: 965, 400: 964},
+    "dog-walk": {100: 207, 200: 535, 300: 788, 400: 883},
+}
 
 
 def lake() -> Figure:
@@ -27,21 +33,16 @@ def lake() -> Figure:
 
 
 def dog() -> Figure:
-    figure, (returns, values) = plots.panels(2, title="Dog-stand, at one update a decision")
-    results = recorded("dog-stand")
-    for method in results.runs["method"].unique():
-        index, label = ["sac", "ofn"].index(method), f"{method.upper()} (each seed, and the median)"
-        for panel, rows, column in [
-            (returns, results.eval, "return"),
-            (values, results.train, "q_mean"),
-        ]:
-            own = rows[rows["method"] == method].assign(step=rows["env_step"] / 1000)
-            plots.seed_curves(panel, own, "step", column, label, index)
-    returns.set(xlabel="Simulator steps (thousands)", ylabel="Return (at most 1,000)")
-    values.set(xlabel="Simulator steps (thousands)", ylabel="Mean Q on the buffer")
-    if results.train["q_mean"].abs().max() > 1000:
-        plots.log_scale(values, linear_below=1)
-    plots.legend(figure, [returns])
+    figure, axes = plots.panels(2, title="The dog: each seed, and their median")
+    for panel, (task, published) in zip(axes, PUBLISHED.items(), strict=True):
+        rows = recorded(task).eval.assign(step=lambda rows: rows["env_step"] / 1000)
+        for index, (method, label) in enumerate(METHODS.items()):
+            if len(own := rows[rows["method"] == method]):
+                plots.seed_curves(panel, own, "step", "return", label, index)
+        steps, returns = zip(*published.items(), strict=True)
+        panel.plot(steps, returns, "kx", label="XQC at full size, as published")
+        panel.set(xlabel="Simulator steps (thousands)", ylabel=f"Return on {task}", ylim=(0, 1000))
+    plots.legend(figure, axes)
     return figure
 
 
