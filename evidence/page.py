@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from evidence import judging, paper, post, priming
+from evidence import judging, paper, post
 from evidence.claims import UNTESTED, Claim, difference, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.envs.tasks import possible_returns
@@ -15,7 +15,7 @@ from mvp.lab.storage.files import read_json
 PAGE = ROOT / "docs" / "results.md"
 PAGES = PAGE, SHELF / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-HAVE_OWN_TABLES = {"switch", priming.NAME}
+HAVE_OWN_TABLES = {"switch"}
 Row = Sequence[str]
 
 
@@ -85,7 +85,6 @@ def recordings() -> Iterator[Row]:
 TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "post": partial(claims, post.CLAIMS),
     "paper": partial(claims, paper.CLAIMS),
-    "priming": partial(claims, priming.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
     "switch": switch,
