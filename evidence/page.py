@@ -15,7 +15,6 @@ from mvp.lab.storage.files import read_json
 PAGE = ROOT / "docs" / "results.md"
 PAGES = PAGE, SHELF / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-HAVE_OWN_TABLES = {"switch"}
 Row = Sequence[str]
 
 
@@ -29,7 +28,7 @@ def claims(source: Iterable[Claim]) -> Iterator[Row]:
 
 def control_runs() -> Iterator[Row]:
     yield "Name", "Method", "Steps", "Return of each seed", "Mean", "Last Q of each seed"
-    for name in sorted({folder.name for folder in SHELF.glob("*/")} - HAVE_OWN_TABLES):
+    for name in sorted(folder.name for folder in SHELF.glob("*/") if folder.name != "switch"):
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
             steps, returns = number(last["env_step"].min()), last["return"]

@@ -26,11 +26,11 @@ COMMANDS = {
     "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
     **{
         f"dog-stand/xqc-{seed}": (
-            f"full.train --preset dog --steps 300000 --first-seed {seed} --label xqc"
+            f"full.train --preset dog --steps 400000 --first-seed {seed} --label xqc"
         )
         for seed in range(3)
     },
-    "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 400000 --label xqc",
+    "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",

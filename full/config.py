@@ -204,6 +204,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     # XQC with a sixth of the arithmetic in each update, and a quarter of the updates.
     "dog": {
         "algorithm": "xqc",
+        "steps": 400_000,
         "hidden": (256, 256, 256, 256),
         "critics": 1,
         "replay_ratio": 0.5,

@@ -9,6 +9,8 @@ Examples:
 
   python -m full.train --preset quick --algorithm td3
 
+  python -m full.train --preset dog
+
   python -m full.train --task humanoid-run --preset high-utd --no-ofn --seeds 5
 
   python -m full.train --fork RUN --out NEW --steps 50000 --reset-at 30000

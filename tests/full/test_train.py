@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -14,7 +15,8 @@ import torch
 from full import control, runner
 from full.config import PRESETS, Config
 from full.jobs import job as job_module
-from full.jobs import resources
+from full.jobs import resources, summary
+from full.jobs.running import Running
 from full.train import main
 from full.training import loop
 from full.training.state import make_state
@@ -406,3 +408,16 @@ def test_threads_follow_the_size_of_the_job(preset, seeds, threads, monkeypatch)
 def test_the_threads_asked_for_are_used_and_then_given_back(out):
     assert record(run(out, threads=2))["environments"][0]["threads"] == 2
     assert torch.get_num_threads() == 1
+
+
+def test_the_papers_settings_on_the_dog_name_the_preset_and_what_it_earned(capsys):
+    def introduction(preset, **changes):
+        config = replace(PRESETS[preset], capacity=1000, **changes)
+        summary.introduce(config, preset, "", range(1), Running(device="cpu"))
+        return capsys.readouterr().out
+
+    files = sorted((tiny.ROOT / "full/recorded/dog-stand").glob("xqc-*/eval.csv"))
+    earned = np.mean([pd.read_csv(file)["return"].iloc[-1] for file in files])
+    words = f"--preset dog earns {earned:.0f} of 1,000 on dog-stand after {PRESETS['dog'].steps:,}"
+    assert words in introduction("default")
+    assert "earns" not in introduction("dog") + introduction("default", task="finger-spin")
