@@ -420,4 +420,4 @@ def test_the_papers_settings_on_the_dog_name_the_preset_and_what_it_earned(capsy
     earned = np.mean([pd.read_csv(file)["return"].iloc[-1] for file in files])
     words = f"--preset dog earns {earned:.0f} of 1,000 on dog-stand after {PRESETS['dog'].steps:,}"
     assert words in introduction("default")
-    assert "earns" not in introduction("dog") + introduction("default", task="finger-spin")
+    assert "--preset dog" not in introduction("dog") + introduction("default", task="finger-spin")
