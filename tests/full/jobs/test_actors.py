@@ -68,5 +68,6 @@ def test_the_shipped_dog_stands_and_walks_from_new_starts(name, least):
     trained = actors.load_recorded(f"recorded:{name}")
     simulator = make_simulator(trained.config, switched=False)
     policy = trained.policy(len(simulator.obs), simulator.action_size)
-    returns = [score(simulator, policy, np.random.default_rng(seed))[0] for seed in range(5)]
+    starts = map(np.random.default_rng, range(5))
+    returns = [score(simulator, policy, rng, explore=False)[0] for rng in starts]
     assert np.mean(returns) > least
