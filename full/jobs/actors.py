@@ -28,7 +28,9 @@ def export_actors(run: Path, folder: Path) -> None:
 def _for_acting(trained: Trained) -> dict[str, Any]:
     config = replace(trained.config, capacity=1)
     setup = make_setup(config, [trained.seed], *task_sizes(config.task))
-    saved = {name: part for name, part in trained.saved.items() if isinstance(part, Tensor)}
+    saved: dict[str, Any] = {
+        name: part for name, part in trained.saved.items() if isinstance(part, Tensor)
+    }
     for name in make_agent(config, setup).acts_with:
         # Batch norm's statistics stay whole, because a variance can be too large for float16.
         saved[name] = {

@@ -171,7 +171,7 @@ def _batch_norm(
     return y, mean.flatten(), scale.flatten()
 
 
-SPELLED_OUT = {
+SPELLED_OUT: dict[Any, Callable[..., Any]] = {
     aten.baddbmm.default: _product_then_bias,
     aten.native_batch_norm.default: _batch_norm,
 }

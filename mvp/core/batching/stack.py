@@ -59,8 +59,9 @@ class Stack:
         if self.batched:
             self._batch_layers(members(self[0])[0], hidden_dtype or dtype)
         else:
-            for copy in self._copies if hidden_dtype else ():
-                round_hidden_layers(copy, hidden_dtype)
+            if hidden_dtype:
+                for copy in self._copies:
+                    round_hidden_layers(copy, hidden_dtype)
             self._leaves = [
                 p for copy in self._copies for p in copy.parameters() if p.requires_grad
             ]
