@@ -35,7 +35,7 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
     say(f"Settings  preset {preset}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
     if preset == "default" and config.algorithm == "sac" and config.task.startswith(BODIES):
-        say("These are the paper's settings, which learn this task slowly. In our recorded runs:")
+        say("The default preset has the paper's settings, which learn slowly. In our runs:")
         for name in BODIES:
             say(f"  {reached_by(name)}")
     if device.type == "cpu" and preset != "quick":
