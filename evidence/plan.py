@@ -32,6 +32,13 @@ COMMANDS = {
     },
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
+    **{
+        f"humanoid-stand/ofn-repeat-1-{seed}": (
+            "full.train --task humanoid-stand --action-repeat 1 --steps 700000 --eval-every 50000"
+            f" --log-every 25000 --first-seed {seed} --label ofn-repeat-1"
+        )
+        for seed in range(2)
+    },
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",
     "priming/sac-1-2": f"{_PRIMED} --steps 31000 --first-seed 1 --seeds 2 --no-ofn --label sac",
