@@ -39,6 +39,12 @@ COMMANDS = {
         )
         for seed in range(2)
     },
+    **{
+        f"humanoid-stand/xqc-{seed}": (
+            f"full.train --preset humanoid --steps 800000 --first-seed {seed} --label xqc"
+        )
+        for seed in range(2)
+    },
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",
     "priming/sac-1-2": f"{_PRIMED} --steps 31000 --first-seed 1 --seeds 2 --no-ofn --label sac",
@@ -60,6 +66,7 @@ COMMANDS = {
     "drq/0": f"{_DRQ} --batch-size 128 --first-seed 0 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
+    "ladder": "full.sweep ladder --size reduced --workers 1",
     "switch": "full.sweep switch --size reduced --workers 1",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.

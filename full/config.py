@@ -219,6 +219,8 @@ CHANGES: dict[str, dict[str, Any]] = {
         "log_every": 10_000,
     },
 }
+# The same agent. The humanoid's simulator is cheap, so its extra updates come with new steps.
+CHANGES["humanoid"] = CHANGES["dog"] | {"task": "humanoid-stand", "steps": 800_000}
 
 
 def preset(name: str, algorithm: Any = None) -> Config:
