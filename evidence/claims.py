@@ -57,6 +57,11 @@ def ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
     return Estimate(*np.exp(difference(np.log(first), np.log(second))))
 
 
+def paired_ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The same, where each seed has the same data and first weights in both."""
+    return Estimate(*np.exp(mean(np.log(first) - np.log(second))))
+
+
 def above(estimate: Estimate, mark: float = 0.0) -> str:
     """The verdict on "it is above the mark". An interval that holds the mark settles nothing."""
     if estimate.low > mark:

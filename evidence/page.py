@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from evidence import judging, paper, post
+from evidence import judging, paper, post, priming
 from evidence.claims import UNTESTED, Claim, difference, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.envs.tasks import possible_returns
@@ -15,6 +15,7 @@ from mvp.lab.storage.files import read_json
 PAGE = ROOT / "docs" / "results.md"
 PAGES = PAGE, SHELF / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+HAVE_OWN_TABLES = {"switch", priming.NAME}
 Row = Sequence[str]
 
 
@@ -28,7 +29,7 @@ def claims(source: Iterable[Claim]) -> Iterator[Row]:
 
 def control_runs() -> Iterator[Row]:
     yield "Name", "Method", "Steps", "Return of each seed", "Mean", "Last Q of each seed"
-    for name in sorted(folder.name for folder in SHELF.glob("*/") if folder.name != "switch"):
+    for name in sorted({folder.name for folder in SHELF.glob("*/")} - HAVE_OWN_TABLES):
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
             steps, returns = number(last["env_step"].min()), last["return"]
@@ -84,6 +85,7 @@ def recordings() -> Iterator[Row]:
 TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "post": partial(claims, post.CLAIMS),
     "paper": partial(claims, paper.CLAIMS),
+    "priming": partial(claims, priming.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
     "switch": switch,

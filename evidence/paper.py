@@ -14,7 +14,6 @@ from evidence.claims import (
     difference,
     each,
     mean,
-    number,
     ratio,
     recorded,
     show,
@@ -100,14 +99,6 @@ def smaller_weights() -> Found:
     return Found(figure, below(change))
 
 
-def on_the_lake(*variants: str) -> Found:
-    """The toy is a hint, and no test of a claim about SAC."""
-    last = recorded("lake-priming").train.groupby(["method", "seed"]).tail(1)
-    q = last["q_mean"].fillna(float("inf")).groupby(last["method"])
-    medians = ", ".join(f"{name} {number(q.median()[name])}" for name in ("plain", *variants))
-    return Found(f"Only on the lake, median Q of {q.size().min()} seeds: {medians}", UNTESTED)
-
-
 def diverges(name: str, method: str = "sac") -> Found:
     flagged = len(diverged(name, method))
     highest = recorded(name).train.query("method == @method").groupby("seed")["q_mean"].max()
@@ -139,19 +130,6 @@ CLAIMS = [
     ),
     Claim(
         "A fall in Q comes with a loss of rank", "full.sweep priming-rank", PRIMED_SAC, rank_falls
-    ),
-    Claim("Behaviour cloning lessens the divergence", "full.sweep priming-cloning"),
-    Claim(
-        "Dropout and weight decay lessen it, but not enough",
-        "full.sweep priming-regularisers",
-        ["lake-priming"],
-        partial(on_the_lake, "dropout", "weight-decay"),
-    ),
-    Claim(
-        "The second moment is to blame: SGD with momentum is stable, and RMSProp is not",
-        "full.sweep priming-optimisers",
-        ["lake-priming"],
-        partial(on_the_lake, "sgd", "rmsprop"),
     ),
     Claim("OFN keeps Q small through priming", OFN, PRIMED, partial(larger_without_ofn, "q_mean")),
     Claim(

@@ -12,6 +12,21 @@ _DRQ = (
     "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 140000"
     " --warmup-steps 8000 --eval-every 20000 --precision bf16"
 )
+_PRIMING_ALONE = (
+    "full.train --preset priming --steps 1000 --prime-updates 8000 --tau 0.05 --seeds 8"
+    " --eval-episodes 1"
+)
+_PRIMING_ARMS = {
+    "sac": "--no-ofn",
+    "ofn": "--ofn",
+    "cloning": "--no-ofn --cloning 1",
+    "dropout": "--no-ofn --dropout 0.1",
+    "weight-decay": "--no-ofn --weight-decay 0.001",
+    **{
+        f"elu-{name}": f"--no-ofn --activation elu --prime-optimiser {name}"
+        for name in ("adam", "sgd", "rmsprop")
+    },
+}
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
 # NAME, or NAME/PART where `recorded:NAME` takes several commands.
@@ -51,6 +66,10 @@ COMMANDS = {
     "priming/reset": (
         f"{_PRIMED} --steps 31000 --seeds 3 --no-ofn --reset-after-priming --label sac+reset"
     ),
+    **{
+        f"priming-alone/{arm}": f"{_PRIMING_ALONE} {flags} --label {arm}"
+        for arm, flags in _PRIMING_ARMS.items()
+    },
     "priming-recovery/sac-0": f"{_PRIMED} --steps 100000 --no-ofn --label sac",
     "priming-recovery/sac-1-2": (
         f"{_PRIMED} --steps 100000 --first-seed 1 --seeds 2 --no-ofn --label sac"

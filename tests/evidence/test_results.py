@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evidence import claims, page, paper, post, record
+from evidence import claims, page, paper, post, priming, record
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
 from full.experiments.named import EXPERIMENTS
@@ -48,7 +48,7 @@ def test_a_recording_loads_with_all_its_seeds_and_its_command(name):
 
 
 def test_claims_name_real_recordings_and_experiments():
-    for claim in (*post.CLAIMS, *paper.CLAIMS):
+    for claim in (*post.CLAIMS, *paper.CLAIMS, *priming.CLAIMS):
         assert set(claim.needs) <= set(COMMANDS)
         if claim.command.startswith("full.sweep"):
             assert shlex.split(claim.command)[1] in EXPERIMENTS
@@ -60,6 +60,8 @@ def test_intervals_against_worked_numbers():
     assert claims.difference([4, 5, 6], [1, 2, 3]) == pytest.approx((3, 0.733, 5.267), abs=1e-3)
     decades = claims.ratio([1e4, 1e5, 1e6], [1e1, 1e2, 1e3])
     assert np.log10(decades) == pytest.approx((3, 0.733, 5.267), abs=1e-3)
+    paired = claims.paired_ratio([1e2, 1e7, 1e3], [1e1, 1e5, 1e0])
+    assert np.log10(paired) == pytest.approx((2, 2 - 2.484, 2 + 2.484), abs=1e-3)
 
 
 def test_only_a_whole_interval_gives_a_verdict():
