@@ -18,12 +18,3 @@ def last_evaluations(folders: Iterable[Path]) -> pd.DataFrame:
         for folder in folders
     )
     return rows.groupby("seed").tail(1)
-
-
-def made_with(preset: str, task: str) -> list[Path]:
-    """The folders of this preset's recorded runs on a task."""
-    return [
-        file.parent
-        for file in sorted((SHELF / task).rglob("recording.json"))
-        if f"--preset {preset} " in read_json(file)["command"]
-    ]

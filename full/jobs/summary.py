@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ from full.diagnosis import findings
 from full.jobs import board, shelf
 from full.jobs.resources import choose_device, choose_precision, device_name, needs, require_fit
 from full.jobs.running import Running
+from full.jobs.trained import read_record, stored_config
 from mvp.lab.commands.console import gigabytes, say
 from mvp.lab.commands.naming import departures, describe
 from mvp.lab.execution.machine import cores
@@ -43,11 +45,17 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
 
 
 def reached_by(preset: str) -> str:
-    task = PRESETS[preset].task
-    last = shelf.last_evaluations(shelf.made_with(preset, task))
+    """From the recorded runs that have exactly its settings."""
+    config = PRESETS[preset]
+    last = shelf.last_evaluations(
+        file.parent
+        for file in (shelf.SHELF / config.task).rglob("config.json")
+        if stored_config(read_record(file.parent)["settings"])
+        == replace(config, precision="float32")
+    )
     return (
-        f"--preset {preset} earns {last['return'].mean():.0f} of 1,000 on {task} after "
-        f"{last['env_step'].max():,} steps (the mean of {len(last)} seeds)"
+        f"--preset {preset} earns {last['return'].mean():.0f} of 1,000 on {config.task} after "
+        f"{config.steps:,} steps (the mean of {len(last)} seeds)"
     )
 
 
