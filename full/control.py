@@ -13,6 +13,7 @@ import numpy as np
 from full.envs.atari import make_atari
 from full.envs.foreign import make_foreign
 from full.envs.names import remember_names
+from full.envs.rewards import quick_reward
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
 from mvp.settings import InputError, require
 
@@ -44,6 +45,8 @@ class ControlTask(gym.Env[np.ndarray, np.ndarray]):
         An agent sees only the last step of a repeated action, and observing is slow.
         """
         remember_names(self.env.physics)
+        if reward := quick_reward(self.task, self.env.task, self.env.physics):
+            self.env.task.get_reward = reward
         observe, self.env.task.get_observation = self.env.task.get_observation, lambda _: {"": ()}
         return lambda: _flatten(observe(self.env.physics))
 
