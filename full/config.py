@@ -219,7 +219,7 @@ CHANGES: dict[str, dict[str, Any]] = {
         "log_every": 10_000,
     },
 }
-# The same agent. The humanoid's simulator is cheap, so its extra updates come with new steps.
+# The same agent, trained for longer.
 CHANGES["humanoid"] = CHANGES["dog"] | {"task": "humanoid-stand", "steps": 800_000}
 
 

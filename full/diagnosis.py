@@ -102,7 +102,7 @@ def _remembered_temperature(rows: pd.DataFrame, settings: Settings) -> list[floa
 
 def _cure(settings: Settings) -> str:
     """The first remedy for divergence that the run has not tried."""
-    if not settings["ofn"]:
+    if not (settings["ofn"] or settings.get("weight_projection")):
         return "Try --ofn, which keeps the critic's features from growing."
     if settings["critics"] == 1:
         return "Try --critics 2, whose minimum damps overestimates."

@@ -22,7 +22,7 @@ from torch.nn.functional import normalize, softplus
 from full.agent import Noise, Setup
 from full.config import Config
 from mvp.core.heads import CategoricalHead, Head, ScalarHead
-from mvp.core.nets import Ensemble, Network, Scalar
+from mvp.core.nets import OFN, Ensemble, Network, Scalar
 from mvp.core.optim import Learner, Phase
 from mvp.core.replay import Batch, Sample
 from mvp.settings import redefault, require, setting
@@ -222,10 +222,11 @@ def project(network: nn.Module) -> None:
     """Give each unit's incoming weights length 1. Biases and batch norm's gains stay free.
 
     Batch norm ignores the scale of these weights. Left alone they grow, and then a step of the same
-    size turns them less and less.
+    size turns them less and less. A head after OFN stays free, or its outputs could not exceed ±1.
     """
+    free = [net.head for net in network.modules() if isinstance(getattr(net, "norm", None), OFN)]
     for layer in network.modules():
-        if isinstance(layer, nn.Linear):
+        if isinstance(layer, nn.Linear) and layer not in free:
             normalize(layer.weight, dim=1, out=layer.weight)
 
 

@@ -51,17 +51,20 @@ def score(simulator: Simulator, act: Act, rng: Rng, explore: bool) -> tuple[floa
     return float(np.sum(rewards)), simulator.faults - faults
 
 
-def returns(episode: Episode, bonus: np.ndarray, discount: float) -> np.ndarray:
+def returns(episode: Episode, bonus: np.ndarray, discount: float, n_step: int = 1) -> np.ndarray:
     """What Q should be at each decision: Gₜ = rₜ + γ (Gₜ₊₁ + bonusₜ₊₁).
 
+    An n-step target adds the bonus only where it bootstraps, so Q then holds one bonus in n.
     Q looks past the time limit, so there the episode's last tenth is taken to go on for ever.
     """
-    following = 0.0
+    following = np.zeros(n_step)  # entry k is the value if the next bonus is k decisions later
     if discount < 1:
         last = max(len(bonus) // 10, 1)
-        following = float((episode.reward + bonus)[-last:].mean()) / (1 - discount)
+        bonuses = discount ** np.arange(n_step) / (1 - discount**n_step)
+        following = episode.reward[-last:].mean() / (1 - discount) + bonus[-last:].mean() * bonuses
     found = np.empty(len(bonus))
     for t in reversed(range(len(bonus))):
-        found[t] = episode.reward[t] + discount * following * (not episode.terminal[t])
-        following = found[t] + bonus[t]
+        following = episode.reward[t] + discount * np.roll(following, 1) * (not episode.terminal[t])
+        found[t] = following[0]
+        following[0] += bonus[t]
     return found

@@ -32,14 +32,18 @@ def return_and_q(results: Results) -> Figures:
 
 
 def ladder(results: Results) -> Figures:
-    """A step of one size turns long weights less, so the rate that counts is lr / ‖w‖."""
     rows = results.tables["train"]
-    constant = rows["arm"].map(lambda arm: results.arms[arm].config.lr)
-    rate = rows.get("learning_rate", constant).fillna(constant)
-    length = rows.filter(like="critic_weight_norm_").pow(2).sum(axis=1, min_count=1) ** 0.5
-    tables = results.tables | {"train": rows.assign(effective_lr=rate / length)}
-    view = View.of(results._replace(tables=tables))
+    rate = effective_lr(rows, rows["arm"].map(lambda arm: results.arms[arm].config.lr))
+    view = View.of(
+        results._replace(tables=results.tables | {"train": rows.assign(effective_lr=rate)})
+    )
     return {"curves": _side_by_side(view, ("return", "q_error", "effective_lr"))}
+
+
+def effective_lr(rows: pd.DataFrame, first_lr: pd.Series) -> pd.Series:
+    """A step of one size turns long weights less, so the rate that counts is lr / ‖w‖."""
+    rate = rows.get("learning_rate", first_lr).fillna(first_lr)
+    return rate / rows.filter(like="critic_weight_norm_").pow(2).sum(axis=1, min_count=1) ** 0.5
 
 
 def switch_table(results: Results) -> Figures:

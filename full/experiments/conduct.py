@@ -115,9 +115,15 @@ def _looks(plan: Plan, experiment: Experiment, out: Path) -> dict[str, dict[str,
     alone = all(path.parent.parent in homes for path in out.glob("*/*/seeds-*/config.json"))
     return {
         job.folder.relative_to(out).as_posix(): {"colour": colours[labels[job.config]]}
-        | ({"label": labels[job.config]} if experiment.usual and alone else {})
+        | ({"label": labels[job.config]} if _shows_labels(plan, experiment) and alone else {})
         for job in plan.jobs
     }
+
+
+def _shows_labels(plan: Plan, experiment: Experiment) -> bool:
+    """Most named experiments have arms that share a label, which their settings tell apart."""
+    distinct = len(plan.labels) == len({job.label for job in plan.jobs})
+    return bool(experiment.usual) or (experiment.by_label and distinct)
 
 
 def _as_flags(request: Request, plan: Plan) -> dict[str, Any]:
@@ -148,8 +154,7 @@ def conclude(
     arms.sort(key=lambda arm: first.index(arm.label) if arm.label in first else len(first))
     if finished:
         results = gather(arms, finished, request.command.numbers)
-        # A named experiment has arms that share a label, which their folders' labels tell apart.
-        shown = {job.config: job.label for job in plan.jobs if not experiment.usual}
+        shown = {job.config: job.label for job in plan.jobs if not _shows_labels(plan, experiment)}
         runs = scores(results, {config: label for label, config in arms} | shown)
         write_csv(out / "scores.csv", runs)
         say(summary(runs, limits(arms)))

@@ -208,23 +208,29 @@ def td3(size: str) -> list[Arm]:
 
 
 def ladder(size: str) -> list[Arm]:
-    """From SAC to XQC, one change at a time. The reduced size ends at the preset `dog`."""
+    """From SAC to XQC, whose four parts are added one at a time.
+
+    The third arm has all of XQC's other settings. At the reduced size they are those of the preset
+    `dog`, which also has 3-step returns, one critic and half of SAC's updates.
+    """
     own = vars(Config(algorithm="xqc"))
     parts = {
         "+ batch norm": "batch_norm",
         "+ weight projection": "weight_projection",
         "+ scaled rewards": "reward_scaling",
-        "+ categorical critic (XQC)": "categorical",
+        "+ categorical critic": "categorical",
     }
     shared = ("algorithm", "replay_ratio", "initial_temperature", *["hidden"] * (size != "tiny"))
-    rung = {name: own[name] for name in shared}
+    rung, whose = {name: own[name] for name in shared}, "XQC's"
     if size == "reduced":
         rung |= {name: new for name, new in CHANGES["dog"].items() if name not in NOT_THE_METHOD}
+        whose = "the preset dog's"
     rung |= dict.fromkeys(parts.values(), False)
-    methods: dict[str, Changes] = {"SAC": {}, "OFN": OFN, "SAC with XQC's sizes and rates": rung}
+    methods: dict[str, Changes] = {"SAC": {}, "OFN": OFN, f"SAC with {whose} settings": rung}
     for label, part in parts.items():
         methods[label] = rung = rung | {part: True}
-    return cross(LADDER[size], methods)
+    numbered = {f"{place}. {label}": methods[label] for place, label in enumerate(methods, 1)}
+    return cross(LADDER[size], numbered)
 
 
 def switch(size: str) -> list[Arm]:
@@ -352,6 +358,7 @@ EXPERIMENTS = {
         ladder,
         by_size(3, 1, 2),
         DRAW + "ladder",
+        by_label=True,
     ),
     "switch": Experiment(
         "Ours: the lake's table of ratios and resets, on a body whose motors reverse",

@@ -21,7 +21,7 @@ AXES = {
     "return": "evaluation return",
     "q_mean": "mean Q on the buffer",
     "q_error": "Q − return obtained",
-    "effective_lr": "critic's learning rate ÷ length of its weights",
+    "effective_lr": "effective learning rate",
     "critic_loss": "critic loss",
     "first_moment": "Adam's first moment, mean |m|",
     "second_moment": "Adam's second moment, mean v",

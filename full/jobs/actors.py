@@ -46,7 +46,8 @@ def load_recorded(given: str, seed: int | None = None) -> Trained:
     having = sorted({file.relative_to(SHELF).parts[0] for file in SHELF.rglob(FILE)})
     require(
         name in having,
-        f"{given} has no actor to watch; the recorded runs with one are: {', '.join(having)}",
+        f"{given} is not a name with actors to watch. These are: {', '.join(having)}. "
+        "--seed chooses among a name's runs",
     )
     methods: dict[str, list[Path]] = {}
     for file in (SHELF / name).rglob(FILE):

@@ -48,9 +48,10 @@ def choose(state: State) -> loop.Learn:
 
 
 def suits_compiling(state: State) -> bool:
-    """A trace would freeze any Python variable that a user's update changes, without a sign."""
+    """A trace would silently miss any Python variable or hook that a user's code changes."""
     config = state.config
-    own_code = config.algorithm not in NAMES or config.encoder
+    interventions = config.intervention, *(timed.intervention for timed in config.schedules)
+    own_code = config.algorithm not in NAMES or config.encoder or any(map(callable, interventions))
     return not (own_code or config.frames or needs_python(state))
 
 
@@ -58,7 +59,7 @@ class CompiledLater:
     """`loop.learn` at first, so that a short run does not wait for the compiler."""
 
     def __init__(self, state: State) -> None:
-        self._variables = _variables(state.agent)
+        self._variables = dict(vars(state.agent))
         self._later: loop.Learn | None = None
         batched = all(learner.network.batched for learner in state.learners.values())
         self._after = COMPILE_AFTER if batched else -(-COMPILE_AFTER // SOONER)
@@ -66,7 +67,8 @@ class CompiledLater:
     def __call__(self, state: State, group: UpdateGroup) -> None:
         if state.clock.updates.min() < self._after:
             return loop.learn(state, group)
-        if _variables(state.agent) != self._variables:  # someone has edited the algorithm's file
+        if any(x is not self._variables.get(name) for name, x in vars(state.agent).items()):
+            # Someone has edited the algorithm's file, and its update now assigns to the agent.
             return loop.learn(state, group)
         if not self._later:
             from full.training.tracing import compile_whole  # which takes seconds to load
@@ -74,10 +76,6 @@ class CompiledLater:
             say("Compiling the update, which can take a few minutes.")
             self._later = FixedUpdates(state, state.agent, compile_whole)
         return self._later(state, group)
-
-
-def _variables(agent: Agent) -> dict[str, Any]:
-    return {name: x for name, x in vars(agent).items() if isinstance(x, int | float | str)}
 
 
 def needs_python(state: State) -> str | None:

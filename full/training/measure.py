@@ -88,7 +88,8 @@ def values(state: State, index: int, episode: Episode, _: Run, batch: Batch) -> 
     learned = (
         episode._replace(reward=episode.reward.clip(-1, 1)) if config.clip_rewards else episode
     )
-    obtained = returns(learned, bonus.cpu().double().numpy(), config.discount)[half].mean()
+    soft = returns(learned, bonus.cpu().double().numpy(), config.discount, config.n_step)
+    obtained = soft[half].mean()
     shared = {
         "q_mean": agent.q_values(obs, batch.action).mean(),
         "q_policy": agent.q_values(obs, agent.act(obs, noise)).mean(),

@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.split_module import split_module
+from torch.overrides import TorchFunctionMode
 
 aten: Any = torch.ops.aten
 FEWEST = 20  # operations in a part that is worth compiling
@@ -43,13 +44,26 @@ def is_worth_compiling(part: GraphModule) -> bool:
 
 def traced_parts(step: Callable[[], None]) -> GraphModule:
     """In turn, a part that only computes, and a part that writes to the lasting tensors."""
-    traced = make_fx(lambda: step(), SPELLED_OUT)()
+    traced = make_fx(lambda: _NoReading().run(step), SPELLED_OUT)()
     _simplify(traced)
     _postpone_writes(traced)
     operations = (node for node in traced.graph.nodes if node.op == "call_function")
     turns = groupby(operations, lambda node: node.meta.get("writes", False))
     number = {node: index for index, (_, nodes) in enumerate(turns) for node in nodes}
     return split_module(traced, traced, lambda node: number.get(node, 0), keep_original_order=True)
+
+
+class _NoReading(TorchFunctionMode):
+    """A number that leaves its tensor would become a constant. `make_fx` itself refuses `item`."""
+
+    def run(self, step: Callable[[], None]) -> None:
+        with self:
+            step()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.tolist, Tensor.numpy, Tensor.__array__):
+            raise RuntimeError(f"the update reads a tensor with {func.__name__}")
+        return func(*args, **kwargs or {})
 
 
 class _Compiled(torch.nn.Module):

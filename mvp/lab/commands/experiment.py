@@ -41,6 +41,7 @@ class Experiment:
     figures: str  # MODULE:FUNCTION. It is named, so that listing experiments loads no Matplotlib
     # For a user's own experiment: the settings that go without saying in a config's folder name.
     usual: Callable[[Any], Any] | None = None
+    by_label: bool = False  # tables and reports name its arms by their labels, not their settings
 
     def draw(self, results: Results) -> dict[str, "Figure"]:
         """By file name, without its ending."""

@@ -11,7 +11,7 @@ from full.algorithms import xqc
 from full.config import Config
 from mvp.core.interventions import redo, reset
 from mvp.core.nets import OFN, linear_layers
-from mvp.core.replay import Batch
+from mvp.core.replay import Batch, Sample
 from tests.full import tiny
 from tests.full.algorithms.test_sac import ACTIONS, finish, make_runs, random_batch, start, update
 from tests.mvp.core import parts
@@ -54,6 +54,56 @@ def test_the_learning_rate_falls_linearly_and_then_stays():
     agent, _ = make((0, 1, 2), lr_decay_updates=100)
     agent.updates.value[:] = torch.tensor([0, 50, 999])
     close(agent.lr_share, torch.tensor([1.0, 0.55, 0.1]))
+
+
+def certain(agent, q):
+    """Make each critic and target give all its probability to the return q, whatever it sees."""
+    for stack in agent.critic.stacks:
+        head = stack[0][0].head
+        head.weight.data.zero_()
+        head.bias.data[:] = torch.where(torch.linspace(-5, 5, 101).sub(q).abs() < 0.01, 0, -30)
+    agent.policy = lambda obs, noise: (noise, torch.full(obs.shape[:-1], 4.0))  # log π
+
+
+def test_the_critics_loss_on_paper_with_the_discounts_and_weights_of_a_sample():
+    agent, _ = make(critics=1, initial_temperature=0.25)
+    agent.returns.value[:, 2, 0] = 4  # a variance, so rewards are halved
+    certain(agent, 3)
+    batch = random_batch(1, 2, 0)._replace(
+        reward=torch.tensor([[4.0, 1.0]]), terminal=torch.tensor([[False, False]])
+    )
+    sample = Sample(batch, torch.tensor([[0.5, 0.25]]), torch.tensor([[1.0, 0.1]]), None)
+    loss, td_error = agent.critic_loss(sample, {"next_action": batch.action})
+    # y = r / 2 + γ (3 − 1) is 3 and 1. The second has the probability e⁻³⁰.
+    close(td_error, torch.tensor([[[0.0, 2.0]]]))
+    assert loss.item() == pytest.approx((0 + 0.1 * 30) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize(("q", "edge_mass"), [(-5, 1), (4.9, 0), (5, 1)])
+def test_the_diagnostics_are_in_the_units_of_the_reward(q, edge_mass):
+    agent, _ = make(critics=1, initial_temperature=0.25)
+    agent.returns.value[:, 2, 0] = 4
+    certain(agent, q)
+    obs, action = random_batch(1, 2, 0)[:2]
+    close(agent.q_values(obs, action), torch.full((1, 1, 2), 2.0 * q))
+    close(agent.bonus(obs, action), torch.full((1, 2), 2 * -0.25 * 4))
+    assert agent.report(obs, action)["edge_mass"].item() == pytest.approx(edge_mass, abs=1e-6)
+
+
+def test_without_scaling_the_range_holds_the_largest_return():
+    agent, _ = make(reward_scaling=False, action_repeat=2, discount=0.9)
+    assert agent.head.value(100 * torch.eye(101)[[0, -1]]).tolist() == pytest.approx([-20, 20])
+
+
+def test_a_head_after_ofn_may_grow():
+    _, (run,) = make(ofn=True, critics=1)
+    critic = run.networks["critic"][0]
+    for layer in linear_layers(critic):
+        layer.weight.data *= 3
+    head = critic.head.weight.clone()
+    xqc.project(run.networks["critic"])
+    assert torch.equal(critic.head.weight, head)
+    close(linear_layers(critic)[0].weight.norm(dim=1), torch.ones(8))
 
 
 def test_batch_norms_two_modes_on_paper():
@@ -207,7 +257,7 @@ def test_updates_in_a_stack_equal_plain_ones_before_and_after_a_reset(optimiser)
 def test_each_part_can_be_switched_off_alone_and_ofn_on(off):
     state = finish(start(algorithm="xqc", ofn=True, steps=24, **{off: False}))
     critic, row = state.runs[0].networks["critic"][0], state.rows["train"][-1]
-    lengths = torch.cat([layer.weight.norm(dim=1) for layer in linear_layers(critic)])
+    lengths = torch.cat([layer.weight.norm(dim=1) for layer in linear_layers(critic)[:-1]])
     present = {
         "batch_norm": any(isinstance(layer, nn.BatchNorm1d) for layer in critic.modules()),
         "weight_projection": torch.allclose(lengths, torch.ones(())),

@@ -13,6 +13,7 @@ from full.experiments import comparisons, conduct
 from full.experiments.named import EXPERIMENTS
 from full.jobs.checks import warnings_for
 from full.runner import Job
+from full.stored import load
 from mvp.lab.commands.experiment import SIZES, Arm, Results
 from mvp.lab.reports import plots
 
@@ -61,8 +62,8 @@ EXPECTED = {
     "priming-rank": (["SAC"], {"seeds": 3}),
     "ladder": (
         [
-            *("SAC", "OFN", "SAC with XQC's sizes and rates", "+ batch norm"),
-            *("+ weight projection", "+ scaled rewards", "+ categorical critic (XQC)"),
+            *("1. SAC", "2. OFN", "3. SAC with XQC's settings", "4. + batch norm"),
+            *("5. + weight projection", "6. + scaled rewards", "7. + categorical critic"),
         ],
         {"curves": 3},
     ),
@@ -120,6 +121,9 @@ def test_runs_at_the_tiny_size(name, tmp_path, monkeypatch):
     (arms, tables), (labels, panel_counts) = gathered[0], EXPECTED[name]
     for task in {config.task for _, config in arms}:
         assert [label for label, config in arms if config.task == task] == labels
+    if EXPERIMENTS[name].by_label:
+        assert pd.read_csv(tmp_path / "scores.csv")["method"].unique().tolist() == labels
+        assert sorted(set(load(tmp_path).runs["method"])) == labels
     rows = [tables["train"][tables["train"]["arm"] == arm] for arm in range(len(arms))]
     for first, second in combinations(rows, 2):
         assert first["q_mean"].iloc[-1] != second["q_mean"].iloc[-1]
@@ -247,3 +251,11 @@ def test_a_method_keeps_its_colour_whatever_comes_before_it():
     (alone,) = comparisons.returns(results)["returns"].axes
     (second,) = comparisons.returns(Results([other, sac], both))["returns"].axes
     assert alone.lines[0].get_color() == second.lines[1].get_color() != second.lines[0].get_color()
+
+
+def test_the_effective_learning_rate_on_paper():
+    rows = pd.DataFrame({"critic_weight_norm_1": [3, 6], "critic_weight_norm_2": [4, 8]})
+    first = pd.Series([0.1, 0.1])
+    assert comparisons.effective_lr(rows, first).tolist() == pytest.approx([0.02, 0.01])
+    decayed = rows.assign(learning_rate=[np.nan, 0.05])
+    assert comparisons.effective_lr(decayed, first).tolist() == pytest.approx([0.02, 0.005])

@@ -54,7 +54,7 @@ def test_of_several_methods_the_one_that_earns_most_is_shown(shelf):
 
 @pytest.mark.parametrize("name", ["priming", "absent", "../recorded"])
 def test_a_name_without_actors_is_refused_with_those_that_have_them(name):
-    with pytest.raises(InputError, match=r"no actor to watch.*dog-stand, dog-walk"):
+    with pytest.raises(InputError, match=r"not a name with actors.*dog-stand, dog-walk"):
         actors.load_recorded(f"recorded:{name}")
 
 

@@ -12,10 +12,10 @@ from tests.full.algorithms.test_sac import PlainSAC, finish, start
 from tests.mvp.core.parts import assign, close, same, snapshot
 
 
-def soft_returns(rewards, bonuses, terminal, discount):
+def soft_returns(rewards, bonuses, terminal, discount, n_step=1):
     ends = [False] * (len(rewards) - 1) + [terminal]
     played = Episode(None, None, None, np.array(rewards, float), ends, 0)
-    return returns(played, np.array(bonuses, float), discount)
+    return returns(played, np.array(bonuses, float), discount, n_step)
 
 
 def test_soft_returns_on_paper():
@@ -26,6 +26,14 @@ def test_soft_returns_on_paper():
     # Past a time limit, 4 + 2 goes on for ever and is worth 12.
     cut = soft_returns(rewards, bonuses, False, discount=0.5)
     assert (cut - ended).tolist() == [12 / 8, 12 / 4, 12 / 2]
+
+
+def test_a_two_step_target_counts_every_second_bonus():
+    ended = soft_returns([1, 0, 0, 0, 0], [9, 8, 4, 16, 32], True, discount=0.5, n_step=2)
+    assert ended.tolist() == [1 + 4 / 4 + 32 / 16, 16 / 4, 32 / 4, 0, 0]
+    # The fixed point of Q = 1 + γ + γ² (Q + 3).
+    steady = soft_returns([1] * 31, [3] * 31, False, discount=0.5, n_step=2)
+    assert steady == pytest.approx([3] * 31)
 
 
 def test_a_steady_episode_has_the_same_return_throughout():

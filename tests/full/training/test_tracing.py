@@ -66,11 +66,12 @@ def test_an_edit_is_traced(traces, monkeypatch):
         assert_close(edited, before)
 
 
-def test_an_update_that_counts_in_python_is_not_traced(traces, monkeypatch):
+@pytest.mark.parametrize("zero", [0, torch.zeros(())])
+def test_an_update_that_counts_in_python_is_not_traced(zero, traces, monkeypatch):
     update = sac.Agent.update
 
     def counting(self, *arguments):
-        self.count = getattr(self, "count", 0) + 1
+        self.count = getattr(self, "count", zero) + 1
         return update(self, *arguments)
 
     monkeypatch.setattr(sac.Agent, "update", counting)
@@ -79,8 +80,20 @@ def test_an_update_that_counts_in_python_is_not_traced(traces, monkeypatch):
     assert not traces and state.agent.count == state.clock.updates[0]
 
 
+@pytest.mark.parametrize("read", ["item", "tolist", "numpy"])
+def test_a_number_that_is_read_from_a_tensor_does_not_become_a_constant(read):
+    count, total = torch.zeros(()), torch.zeros(())
+    with pytest.raises(RuntimeError, match=r"tolist|numpy|_local_scalar_dense"):
+        tracing.traced_parts(lambda: total.add_(float(getattr(count.add_(1), read)())))
+
+
 @pytest.mark.parametrize(
-    "changes", [{"algorithm": tiny.ROOT / "examples/redq.py"}, {"encoder": parts.with_everything}]
+    "changes",
+    [
+        {"algorithm": tiny.ROOT / "examples/redq.py"},
+        {"encoder": parts.with_everything},
+        {"intervention": lambda run: None, "reset_every_steps": 8},
+    ],
 )
 def test_a_users_own_code_is_not_traced(changes):
     assert accelerate.choose(start(**changes)) is loop.learn
@@ -93,12 +106,14 @@ def test_a_short_run_is_not_traced(traces, monkeypatch):
 
 
 @SLOW
-@pytest.mark.parametrize("algorithm", ["sac", "xqc"])
+@pytest.mark.parametrize(
+    "changes", [{}, {"algorithm": "xqc", "lr_decay_updates": 100, "n_step": 3, "critics": 1}]
+)
 def test_the_compiled_update_gives_the_plain_numbers_and_resumes_exactly(
-    algorithm, monkeypatch, capsys
+    changes, monkeypatch, capsys
 ):
     monkeypatch.setattr(accelerate, "COMPILE_AFTER", 7)
-    changes = {"algorithm": algorithm, "optimiser": "sgd"}
+    changes = changes | {"optimiser": "sgd"}
     state = start(**changes)
     unbroken, resumed = finish_twice(state, accelerate.choose(state))
     printed = capsys.readouterr()
