@@ -27,6 +27,16 @@ _PRIMING_ARMS = {
         for name in ("adam", "sgd", "rmsprop")
     },
 }
+# What holds OFN back on the dog? XQC with its other parts switched off is SAC with scaled rewards.
+_DOG_TRIAL = f"full.train --task dog-stand --steps 100000 {_SELDOM}"
+_DOG_TRIALS = {
+    "low-temperature": "--initial-temperature 0.01",
+    "scaled-rewards": (
+        "--algorithm xqc --ofn --no-batch-norm --no-weight-projection --no-categorical"
+        " --hidden 256,256 --actor-width 1 --replay-ratio 1 --policy-delay 1 --final-lr-share 1"
+    ),
+    "repeat-1": "--action-repeat 1",
+}
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
 # NAME, or NAME/PART where `recorded:NAME` takes several commands.
@@ -45,6 +55,10 @@ COMMANDS = {
         )
         for seed in range(3)
     },
+    **{
+        f"dog-ofn/{name}": f"{_DOG_TRIAL} {flags} --label {name}"
+        for name, flags in _DOG_TRIALS.items()
+    },
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     **{
@@ -54,12 +68,9 @@ COMMANDS = {
         )
         for seed in range(2)
     },
-    **{
-        f"humanoid-stand/xqc-{seed}": (
-            f"full.train --preset humanoid --steps 800000 --first-seed {seed} --label xqc"
-        )
-        for seed in range(2)
-    },
+    "humanoid-stand/xqc-0": (
+        "full.train --preset dog --task humanoid-stand --steps 600000 --label xqc"
+    ),
     "priming/ofn": f"{_PRIMED} --steps 31000 --seeds 3 --label ofn",
     "priming/sac-0": f"{_PRIMED} --steps 31000 --no-ofn --label sac",
     "priming/sac-1-2": f"{_PRIMED} --steps 31000 --first-seed 1 --seeds 2 --no-ofn --label sac",
@@ -99,7 +110,7 @@ def home(name: str) -> Path:
 
 def has_actors(name: str) -> bool:
     """Whether its trained actors ship too, for full.watch."""
-    return name.startswith(("dog-", "humanoid-"))
+    return name.startswith(("dog-stand/", "dog-walk/", "humanoid-stand/"))
 
 
 def is_recorded(name: str) -> bool:

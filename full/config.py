@@ -219,8 +219,6 @@ CHANGES: dict[str, dict[str, Any]] = {
         "log_every": 10_000,
     },
 }
-# The same agent, trained for longer.
-CHANGES["humanoid"] = CHANGES["dog"] | {"task": "humanoid-stand", "steps": 800_000}
 
 
 def preset(name: str, algorithm: Any = None) -> Config:
