@@ -35,7 +35,6 @@ _DOG_TRIALS = {
         "--algorithm xqc --ofn --no-batch-norm --no-weight-projection --no-categorical"
         " --hidden 256,256 --actor-width 1 --replay-ratio 1 --policy-delay 1 --final-lr-share 1"
     ),
-    "repeat-1": "--action-repeat 1",
 }
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
@@ -61,13 +60,6 @@ COMMANDS = {
     },
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
-    **{
-        f"humanoid-stand/ofn-repeat-1-{seed}": (
-            "full.train --task humanoid-stand --action-repeat 1 --steps 700000 --eval-every 50000"
-            f" --log-every 25000 --first-seed {seed} --label ofn-repeat-1"
-        )
-        for seed in range(2)
-    },
     "humanoid-stand/xqc-0": (
         "full.train --preset dog --task humanoid-stand --steps 600000 --label xqc"
     ),
@@ -96,7 +88,6 @@ COMMANDS = {
     "drq/0": f"{_DRQ} --batch-size 128 --first-seed 0 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
-    "ladder": "full.sweep ladder --size reduced --workers 1",
     "switch": "full.sweep switch --size reduced --workers 1",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.
