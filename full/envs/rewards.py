@@ -64,9 +64,8 @@ def humanoid(physics: Any, speed: float) -> Reward:
 
     def reward(_: Any) -> float:
         gentle = (4 + (1 - control**2).sum().item() / len(control)) / 5
-        standing = bell(HEAD_HEIGHT - head.item(2), HEAD_HEIGHT / 4) * ramp(
-            0.9 - torso.item(UP), 1.9
-        )
+        high = bell(HEAD_HEIGHT - head.item(2), HEAD_HEIGHT / 4)
+        standing = high * ramp(0.9 - torso.item(UP), 1.9)
         if speed:
             pace = (5 * ramp(speed - math.sqrt(velocity.dot(velocity)), speed) + 1) / 6
         else:

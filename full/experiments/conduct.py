@@ -113,9 +113,10 @@ def _looks(plan: Plan, experiment: Experiment, out: Path) -> dict[str, dict[str,
     # Beside the jobs of another grid, a short label would leave out how the two grids differ.
     homes = {job.folder.parent for job in plan.jobs}
     alone = all(path.parent.parent in homes for path in out.glob("*/*/seeds-*/config.json"))
+    labelled = alone and _shows_labels(plan, experiment)
     return {
         job.folder.relative_to(out).as_posix(): {"colour": colours[labels[job.config]]}
-        | ({"label": labels[job.config]} if _shows_labels(plan, experiment) and alone else {})
+        | ({"label": labels[job.config]} if labelled else {})
         for job in plan.jobs
     }
 
@@ -154,7 +155,8 @@ def conclude(
     arms.sort(key=lambda arm: first.index(arm.label) if arm.label in first else len(first))
     if finished:
         results = gather(arms, finished, request.command.numbers)
-        shown = {job.config: job.label for job in plan.jobs if not _shows_labels(plan, experiment)}
+        by_settings = [] if _shows_labels(plan, experiment) else plan.jobs
+        shown = {job.config: job.label for job in by_settings}
         runs = scores(results, {config: label for label, config in arms} | shown)
         write_csv(out / "scores.csv", runs)
         say(summary(runs, limits(arms)))

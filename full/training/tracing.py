@@ -44,7 +44,12 @@ def is_worth_compiling(part: GraphModule) -> bool:
 
 def traced_parts(step: Callable[[], None]) -> GraphModule:
     """In turn, a part that only computes, and a part that writes to the lasting tensors."""
-    traced = make_fx(lambda: _NoReading().run(step), SPELLED_OUT)()
+
+    def guarded() -> None:
+        with _NoReading():
+            step()
+
+    traced = make_fx(guarded, SPELLED_OUT)()
     _simplify(traced)
     _postpone_writes(traced)
     operations = (node for node in traced.graph.nodes if node.op == "call_function")
@@ -55,10 +60,6 @@ def traced_parts(step: Callable[[], None]) -> GraphModule:
 
 class _NoReading(TorchFunctionMode):
     """A number that leaves its tensor would become a constant. `make_fx` itself refuses `item`."""
-
-    def run(self, step: Callable[[], None]) -> None:
-        with self:
-            step()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (Tensor.tolist, Tensor.numpy, Tensor.__array__):
