@@ -1,5 +1,6 @@
-"""Draw the README's two pictures from the recorded runs: python -m evidence.pictures"""
+"""Draw the docs' pictures from the recorded runs: python -m evidence.pictures"""
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evidence import post
@@ -8,12 +9,19 @@ from evidence.plan import ROOT
 from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
-METHODS = {"sac": "SAC", "ofn": "SAC with OFN", "xqc": "A small XQC (--preset dog)"}
+METHODS = {
+    "sac": "SAC",
+    "ofn": "SAC with OFN",
+    "xqc": "A small XQC (--preset dog)",
+    "ofn-repeat-1": "SAC with OFN, at action repeat 1",
+}
 # Thousands of steps, and the mean return of 10 seeds, from github.com/danielpalenicek/xqc.
-PUBLISHED = {
+PUBLISHED_XQC = {
     "dog-stand": {100: 611, 200: 940, 300: 965, 400: 964},
     "dog-walk": {100: 207, 200: 535, 300: 788, 400: 883},
 }
+# The same for humanoid-stand, from github.com/evgenii-nikishin/rl_with_resets.
+PUBLISHED_SAC = {100: 6, 200: 42, 300: 217, 400: 338, 500: 428, 600: 508, 700: 638}
 
 
 def lake() -> Figure:
@@ -34,19 +42,29 @@ def lake() -> Figure:
 
 def dog() -> Figure:
     figure, axes = plots.panels(2, title="The dog: each seed, and their median")
-    for panel, (task, published) in zip(axes, PUBLISHED.items(), strict=True):
-        rows = recorded(task).eval.assign(step=lambda rows: rows["env_step"] / 1000)
-        for index, (method, label) in enumerate(METHODS.items()):
-            if len(own := rows[rows["method"] == method]):
-                plots.seed_curves(panel, own, "step", "return", label, index)
-        steps, returns = zip(*published.items(), strict=True)
-        panel.plot(steps, returns, "kx", label="XQC at full size, as published")
-        panel.set(xlabel="Simulator steps (thousands)", ylabel=f"Return on {task}", ylim=(0, 1000))
+    for panel, (task, published) in zip(axes, PUBLISHED_XQC.items(), strict=True):
+        _returns(panel, task, published, "XQC at full size, as published")
     plots.legend(figure, axes)
     return figure
 
 
+def humanoid() -> Figure:
+    figure, axes = plots.panels(1, title="The humanoid: each seed, and their median")
+    _returns(axes[0], "humanoid-stand", PUBLISHED_SAC, "SAC at action repeat 1, as published")
+    plots.legend(figure, axes)
+    return figure
+
+
+def _returns(panel: Axes, task: str, published: dict[int, int], source: str) -> None:
+    rows = recorded(task).eval.assign(step=lambda rows: rows["env_step"] / 1000)
+    for index, (method, label) in enumerate(METHODS.items()):
+        if len(own := rows[rows["method"] == method]):
+            plots.seed_curves(panel, own, "step", "return", label, index)
+    panel.plot([*published], [*published.values()], "kx", label=source)
+    panel.set(xlabel="Simulator steps (thousands)", ylabel=f"Return on {task}", ylim=(0, 1000))
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for draw in (lake, dog):
+    for draw in (lake, dog, humanoid):
         plots.save(draw(), FOLDER / f"{draw.__name__}.png")

@@ -60,6 +60,13 @@ COMMANDS = {
     },
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
+    **{
+        f"humanoid-stand/ofn-repeat-1-{seed}": (
+            "full.train --task humanoid-stand --action-repeat 1 --steps 700000 --precision bf16"
+            f" --eval-every 50000 --log-every 25000 --first-seed {seed} --label ofn-repeat-1"
+        )
+        for seed in range(2)
+    },
     "humanoid-stand/xqc-0": (
         "full.train --preset dog --task humanoid-stand --steps 600000 --label xqc"
     ),

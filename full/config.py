@@ -218,6 +218,14 @@ CHANGES: dict[str, dict[str, Any]] = {
         "eval_every": 50_000,
         "log_every": 10_000,
     },
+    # The default without action repeat, as in the published runs of SAC on this task.
+    "humanoid": {
+        "task": "humanoid-stand",
+        "steps": 700_000,
+        "action_repeat": 1,
+        "eval_every": 50_000,
+        "log_every": 25_000,
+    },
 }
 
 

@@ -17,7 +17,7 @@ from mvp.lab.commands.console import gigabytes, say
 from mvp.lab.commands.naming import departures, describe
 from mvp.lab.execution.machine import cores
 
-BODIES = ("dog",)  # each has a preset of its name
+BODIES = ("dog", "humanoid")  # each has a preset of its name
 
 
 def introduce(config: Config, preset: str, label: str, seeds: range, running: Running) -> None:
@@ -45,17 +45,17 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
 
 
 def reached_by(preset: str) -> str:
-    """From the recorded runs that have exactly its settings."""
+    """From the recorded runs that have exactly its settings, at any precision."""
     config = PRESETS[preset]
     last = shelf.last_evaluations(
         file.parent
         for file in (shelf.SHELF / config.task).rglob("config.json")
-        if stored_config(read_record(file.parent)["settings"])
-        == replace(config, precision="float32")
+        if replace(stored_config(read_record(file.parent)["settings"]), precision="auto") == config
     )
+    returns = last.sort_values("seed")["return"]
     return (
-        f"--preset {preset} earns {last['return'].mean():.0f} of 1,000 on {config.task} after "
-        f"{config.steps:,} steps (the mean of {len(last)} seeds)"
+        f"--preset {preset} earns {returns.mean():.0f} of 1,000 on {config.task} after "
+        f"{config.steps:,} steps (the mean of {', '.join(f'{one:.0f}' for one in returns)})"
     )
 
 

@@ -410,14 +410,17 @@ def test_the_threads_asked_for_are_used_and_then_given_back(out):
     assert torch.get_num_threads() == 1
 
 
-def test_the_papers_settings_on_the_dog_name_the_preset_and_what_it_earned(capsys):
+@pytest.mark.parametrize(("body", "runs"), [("dog", "xqc-*"), ("humanoid", "ofn-repeat-1-*")])
+def test_the_papers_settings_on_the_dog_name_each_preset_and_what_it_earned(body, runs, capsys):
     def introduction(preset, **changes):
         config = replace(PRESETS[preset], capacity=1000, **changes)
         summary.introduce(config, preset, "", range(1), Running(device="cpu"))
         return capsys.readouterr().out
 
-    files = sorted((tiny.ROOT / "full/recorded/dog-stand").glob("xqc-*/eval.csv"))
-    earned = np.mean([pd.read_csv(file)["return"].iloc[-1] for file in files])
-    words = f"--preset dog earns {earned:.0f} of 1,000 on dog-stand after {PRESETS['dog'].steps:,}"
-    assert words in introduction("default")
-    assert "--preset dog" not in introduction("dog") + introduction("default", task="finger-spin")
+    files = sorted((tiny.ROOT / f"full/recorded/{body}-stand").glob(f"{runs}/eval.csv"))
+    earned = [pd.read_csv(file)["return"].iloc[-1] for file in files]
+    assert (
+        f"--preset {body} earns {np.mean(earned):.0f} of 1,000 on {body}-stand after "
+        f"{PRESETS[body].steps:,} steps (the mean of {earned[0]:.0f}, {earned[1]:.0f}"
+    ) in introduction("default")
+    assert "earns" not in introduction(body) + introduction("default", task="finger-spin")

@@ -63,9 +63,12 @@ def test_all_the_actors_are_under_three_megabytes():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "least"), [("dog-stand", 800), ("dog-walk", 500)])
-def test_the_shipped_dog_stands_and_walks_from_new_starts(name, least):
-    trained = actors.load_recorded(f"recorded:{name}")
+@pytest.mark.parametrize(
+    ("name", "seed", "least"),
+    [("dog-stand", 0, 800), ("dog-walk", 0, 500), ("humanoid-stand", 1, 400)],
+)
+def test_the_shipped_actors_do_their_tasks_from_new_starts(name, seed, least):
+    trained = actors.load_recorded(f"recorded:{name}", seed)
     simulator = make_simulator(trained.config, switched=False)
     policy = trained.policy(len(simulator.obs), simulator.action_size)
     starts = map(np.random.default_rng, range(5))
