@@ -1,6 +1,5 @@
 """Draw the docs' pictures from the recorded runs: python -m evidence.pictures"""
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evidence import post
@@ -9,12 +8,7 @@ from evidence.plan import ROOT
 from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
-METHODS = {
-    "sac": "SAC",
-    "ofn": "SAC with OFN",
-    "xqc": "A small XQC (--preset dog)",
-    "ofn-repeat-1": "SAC with OFN, at action repeat 1",
-}
+METHODS = {"sac": "SAC", "ofn": "SAC with OFN", "xqc": "A small XQC (--preset dog)"}
 # Thousands of steps, and the mean return of 10 seeds, from github.com/danielpalenicek/xqc.
 PUBLISHED_XQC = {
     "dog-stand": {100: 611, 200: 940, 300: 965, 400: 964},
@@ -43,25 +37,30 @@ def lake() -> Figure:
 def dog() -> Figure:
     figure, axes = plots.panels(2, title="The dog: each seed, and their median")
     for panel, (task, published) in zip(axes, PUBLISHED_XQC.items(), strict=True):
-        _returns(panel, task, published, "XQC at full size, as published")
+        rows = recorded(task).eval.assign(step=lambda rows: rows["env_step"] / 1000)
+        for index, (method, label) in enumerate(METHODS.items()):
+            if len(own := rows[rows["method"] == method]):
+                plots.seed_curves(panel, own, "step", "return", label, index)
+        steps, returns = zip(*published.items(), strict=True)
+        panel.plot(steps, returns, "kx", label="XQC at full size, as published")
+        panel.set(xlabel="Simulator steps (thousands)", ylabel=f"Return on {task}", ylim=(0, 1000))
     plots.legend(figure, axes)
     return figure
 
 
 def humanoid() -> Figure:
-    figure, axes = plots.panels(1, title="The humanoid: each seed, and their median")
-    _returns(axes[0], "humanoid-stand", PUBLISHED_SAC, "SAC at action repeat 1, as published")
-    plots.legend(figure, axes)
+    """Without a median, which would lie far from both seeds."""
+    figure, (panel,) = plots.panels(1, title="The humanoid, without action repeat")
+    rows = recorded("humanoid-stand").eval
+    for index, (seed, run) in enumerate(rows[rows["method"] == "ofn-repeat-1"].groupby("seed")):
+        label = f"SAC with OFN, seed {seed}"
+        panel.plot(run["env_step"] / 1000, run["return"], label=label, **plots.style(index))
+    steps, returns = zip(*PUBLISHED_SAC.items(), strict=True)
+    panel.plot(steps, returns, "kx", label="Plain SAC, as published (mean of 10 seeds)")
+    panel.set(xlabel="Simulator steps (thousands)", ylabel="Return on humanoid-stand")
+    panel.set_ylim(0, 1000)
+    plots.legend(figure, [panel])
     return figure
-
-
-def _returns(panel: Axes, task: str, published: dict[int, int], source: str) -> None:
-    rows = recorded(task).eval.assign(step=lambda rows: rows["env_step"] / 1000)
-    for index, (method, label) in enumerate(METHODS.items()):
-        if len(own := rows[rows["method"] == method]):
-            plots.seed_curves(panel, own, "step", "return", label, index)
-    panel.plot([*published], [*published.values()], "kx", label=source)
-    panel.set(xlabel="Simulator steps (thousands)", ylabel=f"Return on {task}", ylim=(0, 1000))
 
 
 if __name__ == "__main__":
