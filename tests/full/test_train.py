@@ -423,4 +423,5 @@ def test_the_papers_settings_on_the_dog_name_each_preset_and_what_it_earned(body
         f"--preset {body} earns {np.mean(earned):.0f} of 1,000 on {body}-stand after "
         f"{PRESETS[body].steps:,} steps (the mean of {earned[0]:.0f}, {earned[1]:.0f}"
     ) in introduction("default")
-    assert " earns " not in introduction(body) + introduction("default", task="finger-spin")
+    elsewhere = introduction(body) + introduction("default", task="finger-spin")
+    assert f"--preset {body}" not in elsewhere
