@@ -1,6 +1,7 @@
 """The experiments' figures. Each public function takes results and gives figures by file name."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from full.config import Config
 from full.envs.tasks import GAMES, human_normalised
 from full.experiments import panels
 from full.experiments.panels import View
@@ -32,18 +34,25 @@ def return_and_q(results: Results) -> Figures:
 
 
 def ladder(results: Results) -> Figures:
-    rows = results.tables["train"]
-    rate = effective_lr(rows, rows["arm"].map(lambda arm: results.arms[arm].config.lr))
-    view = View.of(
-        results._replace(tables=results.tables | {"train": rows.assign(effective_lr=rate)})
-    )
+    # Before the first update, the entropy bonus of an untrained actor dwarfs every later error.
+    rows = results.tables["train"].query("updates > 0")
+    rates = [effective_lr(own, results.arms[arm].config) for arm, own in rows.groupby("arm")]
+    train = rows.assign(effective_lr=pd.concat(rates) if rates else np.nan)
+    view = View.of(results._replace(tables=results.tables | {"train": train}))
     return {"curves": _side_by_side(view, ("return", "q_error", "effective_lr"))}
 
 
-def effective_lr(rows: pd.DataFrame, first_lr: pd.Series) -> pd.Series:
-    """A step of one size turns long weights less, so the rate that counts is lr / ‖w‖."""
-    rate = rows.get("learning_rate", first_lr).fillna(first_lr)
-    return rate / rows.filter(like="critic_weight_norm_").pow(2).sum(axis=1, min_count=1) ** 0.5
+def effective_lr(rows: pd.DataFrame, config: Config) -> pd.Series:
+    """The length of a step ÷ the length of the weights, between the critic's hidden layers.
+
+    Adam moves each of n weights by up to about lr, so a step's length is about lr √n. The first
+    layer and the head are left out, since their shapes differ from one method to another.
+    """
+    count = sum(before * after for before, after in pairwise(config.hidden))
+    layers = [f"critic_weight_norm_{depth}" for depth in range(2, len(config.hidden) + 1)]
+    length = rows[layers].pow(2).sum(axis=1, min_count=1) ** 0.5
+    rate = rows["learning_rate"].fillna(config.lr) if "learning_rate" in rows else config.lr
+    return rate * count**0.5 / length
 
 
 def switch_table(results: Results) -> Figures:

@@ -254,8 +254,11 @@ def test_a_method_keeps_its_colour_whatever_comes_before_it():
 
 
 def test_the_effective_learning_rate_on_paper():
-    rows = pd.DataFrame({"critic_weight_norm_1": [3, 6], "critic_weight_norm_2": [4, 8]})
-    first = pd.Series([0.1, 0.1])
-    assert comparisons.effective_lr(rows, first).tolist() == pytest.approx([0.02, 0.01])
+    # 4 × 3 + 3 × 8 = 36 weights lie between hidden layers. Their lengths are 5, and then 10.
+    norms = {1: [99, 1], 2: [3, 6], 3: [4, 8], 4: [1, 99]}
+    rows = pd.DataFrame({f"critic_weight_norm_{depth}": own for depth, own in norms.items()})
+    config = Config(hidden=(4, 3, 8), lr=0.1)
+    assert comparisons.effective_lr(rows, config).tolist() == pytest.approx([0.12, 0.06])
     decayed = rows.assign(learning_rate=[np.nan, 0.05])
-    assert comparisons.effective_lr(decayed, first).tolist() == pytest.approx([0.02, 0.005])
+    assert comparisons.effective_lr(decayed, config).tolist() == pytest.approx([0.12, 0.03])
+    assert comparisons.effective_lr(rows, Config(hidden=(4,))).isna().all()
