@@ -60,9 +60,8 @@ class Settings(Config):
         super().__post_init__()
         own_body = self.encoder or self.layernorm or self.dropout
         require(not own_body, "xqc has its own layers: leave out --encoder, --layernorm, --dropout")
-        require(
-            self.batch_size > 1 or not self.batch_norm, "--batch-norm needs a --batch-size of 2"
-        )
+        enough = self.batch_size > 1 or not self.batch_norm
+        require(enough, "--batch-norm needs a --batch-size of at least 2")
         require(
             self.reward_scaling or not self.categorical or self.discount < 1,
             "--categorical needs a range of returns: use --reward-scaling, or a --discount below 1",

@@ -9,7 +9,7 @@ from torch import Tensor
 from full.agent import make_agent
 from full.jobs import checkpoints
 from full.jobs.resources import task_sizes
-from full.jobs.shelf import SHELF, last_evaluations
+from full.jobs.shelf import SHELF, earnings
 from full.jobs.trained import Trained, load_trained, origin_of, read_record, stored_config
 from full.training.state import make_setup
 from mvp.core.state import map_tensors
@@ -41,7 +41,25 @@ def _for_acting(trained: Trained) -> dict[str, Any]:
 
 
 def load_recorded(given: str, seed: int | None = None) -> Trained:
-    """Of this seed, or of the first. If several methods have actors, of the one that earns most."""
+    """Of this seed, or of the first."""
+    homes = {seed: folder for folder in _folders(given) for seed in read_record(folder)["seeds"]}
+    seed = min(homes) if seed is None else seed
+    require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
+    settings = read_record(homes[seed])["settings"]
+    actor = checkpoints.read(homes[seed] / FILE)["seeds"][seed]
+    return Trained(stored_config(settings), seed, origin=origin_of(settings, seed), **actor)
+
+
+def describe_recorded(given: str) -> str:
+    """Seeds can differ greatly, so whoever watches one should know of the others."""
+    folders = _folders(given)
+    return (
+        f"{given} has actors of the method {read_record(folders[0])['label']}. At the end of "
+        f"training, {earnings(folders)}." + " --seed chooses one." * (len(folders) > 1)
+    )
+
+
+def _folders(given: str) -> list[Path]:
     name = given.removeprefix(RECORDED)
     having = sorted({file.relative_to(SHELF).parts[0] for file in SHELF.rglob(FILE)})
     require(
@@ -49,13 +67,4 @@ def load_recorded(given: str, seed: int | None = None) -> Trained:
         f"{given} is not a name with actors to watch. These are: {', '.join(having)}. "
         "--seed chooses among a name's runs",
     )
-    methods: dict[str, list[Path]] = {}
-    for file in (SHELF / name).rglob(FILE):
-        methods.setdefault(read_record(file.parent)["label"], []).append(file.parent)
-    folders = max(methods.values(), key=lambda own: last_evaluations(own)["return"].mean())
-    homes = {number: folder for folder in folders for number in read_record(folder)["seeds"]}
-    seed = min(homes) if seed is None else seed
-    require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
-    settings = read_record(homes[seed])["settings"]
-    actor = checkpoints.read(homes[seed] / FILE)["seeds"][seed]
-    return Trained(stored_config(settings), seed, origin=origin_of(settings, seed), **actor)
+    return [file.parent for file in (SHELF / name).rglob(FILE)]

@@ -11,10 +11,11 @@ from mvp.lab.storage.files import read_json
 SHELF = Path(__file__).parent.parent / "recorded"
 
 
-def last_evaluations(folders: Iterable[Path]) -> pd.DataFrame:
-    """One row for each seed of these run folders."""
+def earnings(folders: Iterable[Path]) -> str:
+    """Each seed's last evaluation in these run folders. Their mean could be far from every one."""
     rows = pd.concat(
         read_table(folder / "eval.csv", read_json(folder / "config.json")["seeds"])
         for folder in folders
     )
-    return rows.groupby("seed").tail(1)
+    last = rows.groupby("seed")["return"].last()
+    return ", ".join(f"seed {seed} earned {earned:.0f}" for seed, earned in last.items())

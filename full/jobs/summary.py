@@ -37,9 +37,11 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
     say(f"Settings  preset {preset}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
     if preset == "default" and config.algorithm == "sac" and config.task.startswith(BODIES):
-        say("The default preset has the paper's settings, which learn slowly. In our runs:")
+        say("The default preset has the paper's settings. These presets did better, out of 1,000:")
         for name in BODIES:
             say(f"  {reached_by(name)}")
+    elif preset in BODIES:
+        say(f"Our runs  {reached_by(preset)}")
     if device.type == "cpu" and preset != "quick":
         say("This is a CPU. For a run that learns in minutes, try --preset quick.")
 
@@ -47,16 +49,12 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
 def reached_by(preset: str) -> str:
     """From the recorded runs that have exactly its settings, at any precision."""
     config = PRESETS[preset]
-    last = shelf.last_evaluations(
+    earned = shelf.earnings(
         file.parent
         for file in (shelf.SHELF / config.task).rglob("config.json")
         if replace(stored_config(read_record(file.parent)["settings"]), precision="auto") == config
     )
-    returns = last.sort_values("seed")["return"]
-    return (
-        f"--preset {preset} earns {returns.mean():.0f} of 1,000 on {config.task} after "
-        f"{config.steps:,} steps (the mean of {', '.join(f'{one:.0f}' for one in returns)})"
-    )
+    return f"--preset {preset} ({config.task}, {config.steps:,} steps): {earned}"
 
 
 def conclude(

@@ -8,7 +8,7 @@ import numpy as np
 
 from full.envs import opengl
 from full.envs.tasks import TASKS
-from full.jobs.actors import load_recorded
+from full.jobs.actors import describe_recorded, load_recorded
 from full.jobs.resources import task_sizes
 from full.jobs.trained import load_trained
 from full.video.film import Ending, Shot, film
@@ -24,7 +24,9 @@ def watch(command: Command) -> Path:
     """Make the video, and give its path."""
     given = str(command.run)
     if given.startswith(RECORDED):
+        require(not command.algorithm, f"--algorithm names your own file, and {given} needs none")
         trained = load_recorded(given, command.seed)
+        say(describe_recorded(given))
         folder = Path("runs", "watch", given.removeprefix(RECORDED))
     else:
         folder = Path(given)

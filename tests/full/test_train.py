@@ -419,9 +419,10 @@ def test_the_papers_settings_on_the_dog_name_each_preset_and_what_it_earned(body
 
     files = sorted((tiny.ROOT / f"full/recorded/{body}-stand").glob(f"{runs}/eval.csv"))
     earned = [pd.read_csv(file)["return"].iloc[-1] for file in files]
-    assert (
-        f"--preset {body} earns {np.mean(earned):.0f} of 1,000 on {body}-stand after "
-        f"{PRESETS[body].steps:,} steps (the mean of {earned[0]:.0f}, {earned[1]:.0f}"
-    ) in introduction("default")
-    elsewhere = introduction(body) + introduction("default", task="finger-spin")
-    assert f"--preset {body}" not in elsewhere
+    line = (
+        f"--preset {body} ({body}-stand, {PRESETS[body].steps:,} steps): "
+        f"seed 0 earned {earned[0]:.0f}, seed 1 earned {earned[1]:.0f}"
+    )
+    assert line in introduction("default")
+    assert line in introduction(body)
+    assert f"--preset {body}" not in introduction("default", task="finger-spin")

@@ -1,5 +1,7 @@
 """The actors that ship with the recorded runs."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,9 @@ from full.envs.episodes import score
 from full.envs.pool import make_simulator
 from full.jobs import actors
 from full.jobs.shelf import SHELF
-from full.jobs.trained import load_trained
+from full.jobs.trained import load_trained, read_record
+from full.video.flags import Command
+from full.video.recording import watch
 from mvp.settings import InputError
 from tests.full import tiny
 
@@ -42,14 +46,28 @@ def test_a_shipped_actor_acts_as_the_trained_one(shelf, settings):
     assert abs(shipped - other).max() > 2e-2
 
 
-def test_of_several_methods_the_one_that_earns_most_is_shown(shelf):
-    folders = {name: shelf(f"pole/{name}", label=name, steps=2) for name in "abc"}
-    for name, earned in zip("abc", (1, 9, 2), strict=True):
-        rows = tiny.table(folders[name], "eval").assign(**{"return": earned})
-        rows.to_csv(folders[name] / "eval.csv", index=False)
-    shelf("pole/b-5", label="b", steps=2, first_seed=5)
+def test_a_names_seeds_may_lie_in_several_folders_and_each_is_described(shelf):
+    for seed, earned in ((5, [30, 822.6]), (0, [9, 7.2])):
+        out = shelf(f"pole/{seed}", label="ours", steps=2, first_seed=seed)
+        tiny.table(out, "eval").assign(**{"return": earned}).to_csv(out / "eval.csv", index=False)
+    assert actors.describe_recorded("recorded:pole") == (
+        "recorded:pole has actors of the method ours. At the end of training, "
+        "seed 0 earned 7, seed 5 earned 823. --seed chooses one."
+    )
     with pytest.raises(InputError, match="recorded:pole has seeds 0, 5"):
         actors.load_recorded("recorded:pole", 1)
+
+
+def test_a_name_has_the_actors_of_one_method_since_no_flag_chooses_another():
+    labels = {}
+    for file in SHELF.rglob(actors.FILE):
+        labels.setdefault(file.parent.parent, set()).add(read_record(file.parent)["label"])
+    assert {len(own) for own in labels.values()} == {1}
+
+
+def test_a_recorded_actor_takes_no_algorithm():
+    with pytest.raises(InputError, match="--algorithm names your own file"):
+        watch(Command(run=Path("recorded:humanoid-stand"), algorithm="xqc"))
 
 
 @pytest.mark.parametrize("name", ["priming", "absent", "../recorded"])
