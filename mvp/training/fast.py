@@ -18,7 +18,7 @@ from mvp.core.state import TrainingState
 from mvp.training import loop
 from mvp.training.state import State, most_steps
 
-MOST_STATES = 16  # the kernel runs the network on every state, however small the batch
+MOST_STATES = 16  # the kernel looks for every state in each batch
 FEWEST_UPDATES = 2000  # of a run; for fewer, loading the kernel takes longer than it saves
 # Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
 WRITTEN_FOR = "f8d633c9c05c8e6d"
@@ -93,7 +93,7 @@ class Kernel:
         self._network = (
             stack.weights.numpy(),
             stack.grads.numpy(),
-            np.array(layers),
+            np.array(layers, np.uint64),
             features,
             softmax,
         )

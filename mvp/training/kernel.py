@@ -1,11 +1,12 @@
 """DQN's updates on a small lake as one compiled loop. `fast.py` decides when it may be used.
 
 PyTorch makes one pass over all the runs' weights for each operation. This makes all the updates of
-one run before it goes on to the next, so that run's weights stay in the processor's cache.
+one run before it goes on to the next, so that run's weights stay in the processor's cache. It also
+leaves out work whose result is zero: states that are not in the batch, and units that are off.
 
 A run's weights are one flat row. `layers` has a row for each linear layer: where its weights and
-its biases start, and its numbers of inputs and outputs. Activations are (layers + 1, states,
-width), and states come in fours, which share each load of a weight.
+its biases start, and its numbers of inputs and outputs. The activations `x`, and the loss's slopes
+with respect to them, have a row for the input and one for each layer.
 """
 
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 
 Array = Any
 F, U = np.float32, np.uint64  # with an unsigned index, Numba makes no check for a negative one
+CHUNK = U(256)  # Adam skips this many weights together
 # Sums may be reordered, but NaN and infinity keep their meaning, since a run may diverge.
 OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"}}
 
@@ -41,92 +43,104 @@ def learn(
     first, second, steps, rates = optimiser
     obs, action, reward, next_obs, terminal = batches
     states, actions = len(features), layers[-1, 3]
-    x = np.zeros((len(layers) + 1, (states + 3) // 4 * 4, layers[:, 2:].max()), F)
-    x[0, :states, : features.shape[1]] = features
-    slopes, grads, values = np.zeros_like(x), np.zeros(weights.shape[1], F), np.zeros(states, F)
-    q, q_slopes = x[-1, :, :actions], slopes[-1, :, :actions]
+    x = np.zeros((states, len(layers) + 1, int(layers[:, 2:].max())), F)
+    x[:, 0, : features.shape[1]] = features
+    slopes, grads, values = np.zeros_like(x[0]), np.zeros(weights.shape[1], F), np.zeros(states, F)
+    q, q_slopes = x[:, -1, :actions], slopes[-1, :actions]
     for run in runs:
         w, m, v = weights[run], first[run], second[run]
-        _forward(target[run], layers, x, softmax)
         for state in range(states):
-            values[state] = q[state].max()
+            if state in next_obs[:, run]:
+                _forward(target[run], layers, x[state], softmax)
+                values[state] = q[state].max()
         for update in range(len(obs)):
-            _forward(w, layers, x, softmax)
-            q_slopes[:] = 0
-            for i in range(obs.shape[2]):
-                at = update, run, i
-                later = F(0) if terminal[at] else values[next_obs[at]]
-                error = q[obs[at], action[at]] - (reward[at] + F(discount) * later)
-                q_slopes[obs[at], action[at]] += error * F(2 / obs.shape[2])
-            _backward(w, layers, x, softmax, slopes, grads)
+            for state in range(states):
+                if state not in obs[update, run]:
+                    continue
+                _forward(w, layers, x[state], softmax)
+                q_slopes[:] = 0
+                for i in range(obs.shape[2]):
+                    at = update, run, i
+                    if obs[at] == state:
+                        later = F(0) if terminal[at] else values[next_obs[at]]
+                        error = q[state, action[at]] - (reward[at] + F(discount) * later)
+                        q_slopes[action[at]] += error * F(2 / obs.shape[2])
+                _backward(w, layers, x[state], softmax, slopes, grads)
             if update == len(obs) - 1:  # for those who look at `.grad`
-                for i in range(len(w)):
-                    last_grads[run, i] = grads[i]
+                _copy(grads, last_grads[run])
             steps[run] += 1
             _adam(w, grads, m, v, steps[run], rates)
         if copy_target:
-            for i in range(len(w)):
-                target[run, i] = w[i]
+            _copy(w, target[run])
+
+
+@compiled
+def _copy(source: Array, destination: Array) -> None:
+    """Numba's own assignment to a slice is several times slower."""
+    for i in range(U(len(source))):
+        destination[i] = source[i]
 
 
 @compiled
 def _forward(w: Array, layers: Array, x: Array, softmax: bool) -> None:
+    """From one state's features, in `x[0]`, to its Q, in `x[-1]`."""
     for layer in range(len(layers)):
         start, biases, inputs, outputs = layers[layer]
-        floor = F(0) if layer < len(layers) - 1 else F(-np.inf)  # ReLU, but not at the head
-        for s in range(0, x.shape[1], 4):
-            x0, x1, x2, x3 = x[layer, s], x[layer, s + 1], x[layer, s + 2], x[layer, s + 3]
+        below, above = x[layer], x[layer + 1]
+        for unit in range(outputs):
+            above[unit] = w[biases + unit]
+        if layer == 0:  # input by input, since the features are few, and mostly zero
+            for i in range(inputs):
+                feature = below[i]
+                for unit in range(outputs if feature else U(0)):
+                    above[unit] += w[start + unit * inputs + i] * feature
+        else:
             for unit in range(outputs):
-                row = U(start + unit * inputs)
-                y0 = y1 = y2 = y3 = F(0)
-                for i in range(U(inputs)):
-                    weight = w[row + i]
-                    y0, y1 = y0 + weight * x0[i], y1 + weight * x1[i]
-                    y2, y3 = y2 + weight * x2[i], y3 + weight * x3[i]
-                for k, y in enumerate((y0, y1, y2, y3)):
-                    y += w[U(biases + unit)]
-                    x[U(layer + 1), U(s + k), U(unit)] = floor if y <= floor else y
-    for state in range(x.shape[1] if softmax else 0):
-        highest, total = x[-1, state, :outputs].max(), F(0)
+                total = F(0)
+                for i in range(inputs):
+                    total += w[start + unit * inputs + i] * below[i]
+                above[unit] += total
+        if layer < len(layers) - 1:
+            for unit in range(outputs):
+                above[unit] = F(0) if above[unit] <= 0 else above[unit]
+    if softmax:
+        highest, total = above[:outputs].max(), F(0)
         for unit in range(outputs):
-            x[-1, state, unit] = np.exp(x[-1, state, unit] - highest)
-            total += x[-1, state, unit]
+            above[unit] = np.exp(above[unit] - highest)
+            total += above[unit]
         for unit in range(outputs):
-            x[-1, state, unit] /= total
+            above[unit] /= total
 
 
 @compiled
 def _backward(w: Array, layers: Array, x: Array, softmax: bool, slopes: Array, g: Array) -> None:
-    """From the loss's slopes at Q, in `slopes[-1]`, to its gradient `g`, which starts as zeros."""
-    for state in range(x.shape[1] if softmax else 0):
+    """Add to the gradient `g` what one state gives, from the slopes at its Q, in `slopes[-1]`."""
+    if softmax:
         mean = F(0)
         for unit in range(layers[-1, 3]):
-            mean += x[-1, state, unit] * slopes[-1, state, unit]
+            mean += x[-1, unit] * slopes[-1, unit]
         for unit in range(layers[-1, 3]):
-            slopes[-1, state, unit] = x[-1, state, unit] * (slopes[-1, state, unit] - mean)
+            slopes[-1, unit] = x[-1, unit] * (slopes[-1, unit] - mean)
     for layer in range(len(layers) - 1, -1, -1):
         start, biases, inputs, outputs = layers[layer]
-        for s in range(0, x.shape[1], 4):
-            x0, x1, x2, x3 = x[layer, s], x[layer, s + 1], x[layer, s + 2], x[layer, s + 3]
-            above, below = slopes[layer + 1, s : s + 4], slopes[layer, s : s + 4]
-            b0, b1, b2, b3 = below[0], below[1], below[2], below[3]
-            for i in range(U(inputs)):
-                b0[i] = b1[i] = b2[i] = b3[i] = 0
-            for unit in range(U(outputs)):
-                d0, d1, d2, d3 = above[0, unit], above[1, unit], above[2, unit], above[3, unit]
-                if d0 == d1 == d2 == d3 == 0:  # a unit that is off in these states
-                    continue
-                row = U(start) + unit * U(inputs)
-                g[U(biases) + unit] += d0 + d1 + d2 + d3
-                for i in range(U(inputs)):
-                    g[row + i] += d0 * x0[i] + d1 * x1[i] + d2 * x2[i] + d3 * x3[i]
-                for i in range(U(inputs if layer else 0)):
-                    weight = w[row + i]
-                    b0[i], b1[i] = b0[i] + d0 * weight, b1[i] + d1 * weight
-                    b2[i], b3[i] = b2[i] + d2 * weight, b3[i] + d3 * weight
-            for i in range(U(inputs)):
-                b0[i], b1[i] = F(0) if x0[i] <= 0 else b0[i], F(0) if x1[i] <= 0 else b1[i]
-                b2[i], b3[i] = F(0) if x2[i] <= 0 else b2[i], F(0) if x3[i] <= 0 else b3[i]
+        given, below, above = x[layer], slopes[layer], slopes[layer + 1]
+        for unit in range(outputs):
+            g[biases + unit] += above[unit]
+        if layer == 0:
+            for i in range(inputs):
+                feature = given[i]
+                for unit in range(outputs if feature else U(0)):
+                    g[start + unit * inputs + i] += above[unit] * feature
+            return
+        for i in range(inputs):
+            below[i] = 0
+        for unit in range(outputs):
+            slope, row = above[unit], start + unit * inputs
+            for i in range(inputs if slope else U(0)):
+                g[row + i] += slope * given[i]
+                below[i] += slope * w[row + i]
+        for i in range(inputs):
+            below[i] = F(0) if given[i] <= 0 else below[i]
 
 
 @compiled
@@ -136,8 +150,16 @@ def _adam(w: Array, g: Array, m: Array, v: Array, step: float, rates: tuple[floa
     # Both bias corrections are folded into the rate and ε, which saves a division for each weight.
     root = np.sqrt(1 - beta2**step)
     rate, floor = F(lr * root / (1 - beta1**step)), F(epsilon * root)
-    for i in range(len(w)):
-        grad, g[i] = g[i] + F(decay) * w[i], 0
-        m[i] += F(1 - beta1) * (grad - m[i])
-        v[i] = F(beta2) * v[i] + F(1 - beta2) * grad * grad
-        w[i] -= rate * m[i] / (np.sqrt(v[i]) + floor)
+    for start in range(U(0), U(len(w)), CHUNK):
+        chunk, push = range(start, min(start + CHUNK, U(len(w)))), F(decay)
+        for i in chunk:
+            push += abs(g[i]) + abs(m[i])
+        if push == 0:  # the weights of dead units stay, and need no square root or division
+            for i in chunk:
+                v[i] *= F(beta2)
+            continue
+        for i in chunk:
+            grad, g[i] = g[i] + F(decay) * w[i], 0
+            m[i] += F(1 - beta1) * (grad - m[i])
+            v[i] = F(beta2) * v[i] + F(1 - beta2) * grad * grad
+            w[i] -= rate * m[i] / (np.sqrt(v[i]) + floor)
