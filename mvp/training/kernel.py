@@ -1,7 +1,7 @@
 """DQN's updates on a small lake as one compiled loop. `fast.py` decides when it may be used.
 
 PyTorch makes one pass over all the runs' weights for each operation. This makes all the updates of
-one run before it goes on to the next, so that run's weights stay in the processor's cache. It also
+one run's step before it goes on to the next run, so the weights stay in the processor's cache. It
 leaves out work whose result is zero: states that are not in the batch, and units that are off.
 
 A run's weights are one flat row. `layers` has a row for each linear layer: where its weights and

@@ -14,6 +14,8 @@ from mvp.training import fast, loop
 from mvp.training.state import State
 
 BRIEF = {"episodes": 8, "learn_after": 2, "switch_at": 4, "hidden": (24, 9), "epsilon": 0.5}
+# Whole rows of its weights get no gradient, and its batches differ in the states that they hold.
+SPARSE = {"hidden": (256, 64), "replay_ratio": 3, "batch_size": 2, "lr": 1e-3}
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,8 @@ BRIEF = {"episodes": 8, "learn_after": 2, "switch_at": 4, "hidden": (24, 9), "ep
         {"maps": ("SFF/FHF/FFG",), "features": "xy", "batch_size": 5, "head": "linear"},
         {"sampler": lambda replay, count, _: torch.randint(len(replay), (count,)).numpy()},
         {"maps": ("4x4",), "prime_updates": 5, "warmup_steps": 9, "episodes": 3},
+        SPARSE,
+        SPARSE | {"weight_decay": 0.1},
     ],
 )
 def test_it_equals_the_plain_loop(changes):
@@ -44,6 +48,16 @@ def test_it_equals_the_plain_loop(changes):
     grads = [one.agent.critic.network.grads for one in (state, plain)]
     last = state.clock.steps.argmax()  # the plain loop also fills the rows of runs that sit out
     torch.testing.assert_close(grads[0][last], grads[1][last], rtol=1e-2, atol=1e-4)
+
+
+def test_the_second_moment_decays_where_the_weights_stay():
+    state = State([(Config(**BRIEF | SPARSE), 0)])
+    optimiser = state.agent.critic.optimiser
+    optimiser.second.fill_(1.0)
+    list(loop.train(state, fast.Kernel(state)))
+    resting = optimiser.second[optimiser.first == 0].numpy()
+    assert resting.size > 1000
+    assert resting == pytest.approx(0.999 ** int(state.clock.updates[0]), rel=1e-5)
 
 
 def test_a_run_that_goes_nan_is_marked_and_leaves_its_neighbour_alone():
