@@ -9,13 +9,15 @@ from evidence import judging, paper, post, priming
 from evidence.claims import UNTESTED, Claim, difference, each, mean, number, recorded, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.envs.tasks import possible_returns
+from full.experiments import named
+from full.experiments.comparisons import effective_lr
 from full.jobs.shelf import SHELF
 from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"
 PAGES = PAGE, SHELF / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-HAVE_OWN_TABLES = {"switch", priming.NAME}
+HAVE_OWN_TABLES = {"ladder", "switch", priming.NAME}
 Row = Sequence[str]
 
 
@@ -69,6 +71,22 @@ def switch() -> Iterator[Row]:
         yield f"{ratio:g}", f"Every {every:,} steps" if every else "None", *means, gain
 
 
+def ladder() -> Iterator[Row]:
+    yield "Method", "Return", "Mean Q", "Q's error", "Effective learning rate, first and last"
+    if not is_recorded("ladder"):
+        return
+    for arm in named.ladder("reduced"):
+        rows = recorded("ladder").train.query("method == @arm.label and updates > 0")
+        later = rows[rows["env_step"] > arm.config.steps / 2]
+        rate = effective_lr(rows, arm.config)
+        yield (
+            arm.label,
+            each(paper.at_end("ladder", arm.label)["return"]),
+            *(number(later[column].mean()) for column in ("q_mean", "q_error")),
+            f"{number(rate.iloc[0])} and {number(rate.iloc[-1])}",
+        )
+
+
 def _ratio_and_interval(settings: dict[str, Any]) -> tuple[float, int]:
     return settings["replay_ratio"], settings["reset_every_steps"]
 
@@ -88,6 +106,7 @@ TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "priming": partial(claims, priming.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
+    "ladder": ladder,
     "switch": switch,
     "diagnosis": judging.table,
     "recordings": recordings,

@@ -5,6 +5,8 @@ from matplotlib.figure import Figure
 from evidence import post
 from evidence.claims import recorded
 from evidence.plan import ROOT
+from full.experiments import comparisons, named
+from mvp.lab.commands.experiment import Results
 from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
@@ -63,7 +65,18 @@ def humanoid() -> Figure:
     return figure
 
 
+def ladder() -> Figure:
+    """As `full.sweep ladder` draws it."""
+    arms, stored = named.ladder("reduced"), recorded("ladder")
+    places = {arm.label: place for place, arm in enumerate(arms)}
+    tables = {
+        name: rows.assign(arm=rows["method"].map(places))
+        for name, rows in (("eval", stored.eval), ("train", stored.train))
+    }
+    return comparisons.ladder(Results(arms, tables))["curves"]
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for draw in (lake, dog, humanoid):
+    for draw in (lake, dog, humanoid, ladder):
         plots.save(draw(), FOLDER / f"{draw.__name__}.png")

@@ -95,6 +95,7 @@ COMMANDS = {
     "drq/0": f"{_DRQ} --batch-size 128 --first-seed 0 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
+    "ladder": "full.sweep ladder --size reduced --workers 2",
     "switch": "full.sweep switch --size reduced --workers 1",
 }
 # These carry on in another's working folder, if it is still there, and so save its time.
@@ -107,8 +108,8 @@ def home(name: str) -> Path:
 
 
 def has_actors(name: str) -> bool:
-    """Whether its trained actors ship too, for full.watch."""
-    return name.startswith(("dog-stand/", "dog-walk/", "humanoid-stand/"))
+    """Whether its trained actors ship too, for full.watch. A name may have those of one method."""
+    return name.startswith(("dog-stand/xqc", "dog-walk/xqc", "humanoid-stand/ofn-repeat-1"))
 
 
 def is_recorded(name: str) -> bool:
