@@ -276,7 +276,13 @@ def test_measuring_moves_no_running_statistic():
 def test_a_seed_learns_the_same_alone_and_in_a_stack_whose_runs_fall_out_of_step():
     settings = {"algorithm": "xqc", "task": tiny.WALK, "action_repeat": 3, "steps": 90}
     settings |= {"episode_steps": 99, "replay_ratio": 1}
-    alone, stacked = finish(start([5], **settings)), finish(start([3, 5], **settings))
+    alone, stacked = start([5], **settings), start([3, 5], **settings)
+    for state in (alone, stacked):
+        # The next batch norm cancels the first one's offset, whose gradient is thus only rounding.
+        # That is about the usual ε, and Adam would turn it into steps of full size.
+        for learner in state.learners.values():
+            learner.optimiser.epsilon = 1e-4
+        finish(state)
     assert len(set(stacked.clock.updates)) == 2
     close(snapshot(stacked.runs[1]), snapshot(alone.runs[0]))
     close(stacked.runs[1].state, alone.runs[0].state)
