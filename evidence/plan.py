@@ -30,6 +30,7 @@ _PRIMING_ARMS = {
 # What holds OFN back on the dog? XQC with its other parts switched off is SAC with scaled rewards.
 _DOG_TRIAL = f"full.train --task dog-stand --steps 100000 {_SELDOM}"
 _DOG_TRIALS = {
+    "repeat-1": "--action-repeat 1",
     "low-temperature": "--initial-temperature 0.01",
     "scaled-rewards": (
         "--algorithm xqc --ofn --no-batch-norm --no-weight-projection --no-categorical"
