@@ -36,7 +36,9 @@ def return_and_q(results: Results) -> Figures:
 def ladder(results: Results) -> Figures:
     # Before the first update, the entropy bonus of an untrained actor dwarfs every later error.
     rows = results.tables["train"].query("updates > 0")
-    rates = [effective_lr(own, results.arms[arm].config) for arm, own in rows.groupby("arm")]
+    rates = [
+        effective_lr(own, results.arms[own["arm"].iloc[0]].config) for _, own in rows.groupby("arm")
+    ]
     train = rows.assign(effective_lr=pd.concat(rates) if rates else np.nan)
     view = View.of(results._replace(tables=results.tables | {"train": train}))
     return {"curves": _side_by_side(view, ("return", "q_error", "effective_lr"))}
