@@ -73,8 +73,6 @@ def switch() -> Iterator[Row]:
 
 def ladder() -> Iterator[Row]:
     yield "Method", "Return", "Mean Q", "Q's error", "Effective learning rate, first and last"
-    if not is_recorded("ladder"):
-        return
     for arm in named.ladder("reduced"):
         rows = recorded("ladder").train.query("method == @arm.label and updates > 0")
         later = rows[rows["env_step"] > arm.config.steps / 2]

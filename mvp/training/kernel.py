@@ -76,7 +76,7 @@ def learn(
 
 @compiled
 def _copy(source: Array, destination: Array) -> None:
-    """Numba's own assignment to a slice is several times slower."""
+    """A plain loop, without the broadcasting of an assignment to a slice."""
     for i in range(U(len(source))):
         destination[i] = source[i]
 
