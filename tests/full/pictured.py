@@ -7,7 +7,7 @@ import numpy as np
 class Side(gym.Env):
     """A bright bar is on the left or the right. Going to its side pays 1, a step later."""
 
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
     observation_space = gym.spaces.Box(-1, 1, (2,))
 
     def __init__(self, discrete, render_mode=None):
@@ -39,7 +39,7 @@ class Side(gym.Env):
 class Counter(gym.Env):
     """Its picture shows how many steps it has ever made. It loses a life at its third step."""
 
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
     observation_space, action_space = gym.spaces.Box(-1, 1, (1,)), gym.spaces.Discrete(3)
 
     def __init__(self, render_mode=None):

@@ -16,6 +16,7 @@ from full.config import Config
 from full.stored import load_agent
 from full.training import loop
 from full.training.accelerate import FixedUpdates, with_compiled_losses
+from full.training.measure import evaluations
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.core.interventions import make_intervention
@@ -47,7 +48,7 @@ def plain_dqn(nets, targets, _, batch, discount, __, ___):
     later = targets["critic"][0](batch.next_obs).max(1).values
     y = batch.reward + discount * later * ~batch.terminal
     q = nets["critic"][0](batch.obs).gather(1, batch.action.argmax(1, keepdim=True))[:, 0]
-    yield F.mse_loss(q, y.detach()), ["critic"]
+    yield F.mse_loss(q, y.detach()), ["critic"], (q - y)[None]
 
 
 def plain_drq(nets, targets, _, batch, discount, noise, __):
@@ -65,17 +66,13 @@ def plain_drq(nets, targets, _, batch, discount, noise, __):
     action, log_prob = policy(nets["encoder"](later), noise["next_action"])
     value = targets["critic"](targets["encoder"](later), action).min(0).values - alpha * log_prob
     y = (batch.reward + discount * value * ~batch.terminal).detach()
-    yield (
-        sum(F.mse_loss(q, y) for q in nets["critic"](nets["encoder"](obs), batch.action)),
-        ["critic", "encoder"],
-    )
+    q = nets["critic"](nets["encoder"](obs), batch.action)
+    yield sum(F.mse_loss(one, y) for one in q), ["critic", "encoder"], q - y
     features = nets["encoder"](obs).detach()
     action, log_prob = policy(features, noise["action"])
-    yield (
-        (alpha.detach() * log_prob - nets["critic"](features, action).min(0).values).mean(),
-        ["actor"],
-    )
-    yield alpha * (1 - log_prob.mean().detach()), ["temperature"]
+    q = nets["critic"](features, action).min(0).values
+    yield (alpha.detach() * log_prob - q).mean(), ["actor"], None
+    yield alpha * (1 - log_prob.mean().detach()), ["temperature"], None
 
 
 def noisy(layer, x, z):
@@ -105,11 +102,12 @@ def plain_spr(nets, targets, weight, batch, discount, noise, ahead):
     )
     best = (chances(nets, nets["encoder"](later), noise["choice"]) @ atoms).argmax(1)
     following = chances(targets, targets["encoder"](later), noise["target"]).detach()
-    ours, loss = chances(nets, latent, noise["online"]), 0
+    ours, loss, errors = chances(nets, latent, noise["online"]), 0, []
     for i in range(len(latent)):
         moved = (batch.reward[i] + discount[i] * atoms * ~batch.terminal[i]).clip(-10, 10)
         target = (1 - (moved - atoms[:, None]).abs() / 0.4).clip(0) @ following[i, best[i]]
         own, state = -(target * ours[i, batch.action[i].argmax()].log()).sum(), latent[i, None]
+        errors.append(own)
         for t in range(int(ahead.valid[i].sum())):
             state = nets["model"](state, ahead.steps.action[i, t, None])
             guess = nets["predictor"](nets["projection"](state.flatten(1)))
@@ -119,7 +117,7 @@ def plain_spr(nets, targets, weight, batch, discount, noise, ahead):
             cosine = F.cosine_similarity(guess, targets["projection"](real.flatten(1)).detach())
             own = own + 5 * (2 - 2 * cosine[0]) / 2
         loss = loss + weight[i] * own / len(latent)
-    yield loss, [*nets]
+    yield loss, [*nets], torch.stack(errors)[None]
 
 
 @pytest.mark.parametrize(
@@ -134,12 +132,15 @@ def test_an_update_in_a_stack_equals_a_plain_one(name, plain):
     for optimiser in run.optimisers.values():
         optimiser.reset()
     with state.learning(group.runs):
-        state.agent.update(sample, noise, Phase(group.runs, RULES["sgd"]))
+        returned = state.agent.update(sample, noise, Phase(group.runs, RULES["sgd"]))
 
     batch = sample.batch._make(x[1] for x in sample.batch)
     discount = sample.discount[1] if name != "drq" else sample.discount
     own_noise, ahead = {k: v[1] for k, v in noise.items()}, state.replay.window(sample.slots[1], 2)
-    for loss, names in plain(nets, targets, sample.weight[1], batch, discount, own_noise, ahead):
+    steps = plain(nets, targets, sample.weight[1], batch, discount, own_noise, ahead)
+    for loss, names, errors in steps:
+        if errors is not None:  # which become the priorities
+            torch.testing.assert_close(returned[1].abs(), errors.abs(), rtol=1e-4, atol=1e-5)
         for key in names:
             weights = dict(nets[key].named_parameters())
             grads = torch.autograd.grad(loss, [*weights.values()], retain_graph=True)
@@ -173,6 +174,58 @@ def test_the_published_sizes():
     assert sum(weights.numel() for weights in encoder.parameters()) == 388_416
     latent = spr.Encoder(Config(algorithm="spr"))(torch.randint(256, (1, 4, 84, 84)))
     assert latent.shape == (1, 64, 11, 11) and latent.min() == 0 and 0.999 < latent.max() <= 1
+
+
+def test_drqs_networks_equal_plain_layers():
+    own = config("drq")
+    encoder, critic = drq.Encoder(own), drq.Critic(own, 1)
+    frames = torch.randint(256, (3, 2, 16, 16), generator=torch.Generator().manual_seed(0))
+    x = frames / 255
+    for layer in encoder.layers[::2]:
+        x = F.conv2d(x, layer.weight, layer.bias, stride=2, padding=1).relu()
+    torch.testing.assert_close(encoder(frames.byte()), x.flatten(1))
+    z = critic.trunk[0](x.flatten(1))
+    standard = (z - z.mean(1, keepdim=True)) / (z.var(1, False, keepdim=True) + 1e-5).sqrt()
+    torch.testing.assert_close(critic.trunk(x.flatten(1)), standard.tanh())
+
+
+def test_sprs_model_equals_plain_layers():
+    model, action = spr.Model(4, 3), torch.eye(3)[[2, 0]]
+    latent = torch.rand(2, 4, 3, 3, generator=torch.Generator().manual_seed(0))
+    for one, taken, predicted in zip(latent, action, model(latent, action), strict=True):
+        x = torch.cat([one, taken.view(3, 1, 1) * torch.ones(3, 3)])
+        for layer in model.layers[::2]:
+            x = F.conv2d(x, layer.weight, layer.bias, padding=1).relu()
+        torch.testing.assert_close(predicted, (x - x.min()) / (x.max() - x.min() + 1e-5))
+
+
+def test_sprs_first_step_is_that_of_adam_with_rainbows_epsilon():
+    state = make_state(config("spr", steps=11, lr=1e-3), [0])
+    networks = state.runs[0].networks
+    before = deepcopy(networks)
+    assert finish(state).clock.updates.tolist() == [1]
+    for key, network in networks.items():
+        for name, weights in network.named_parameters():
+            grad = state.runs[0].optimisers[key].first[name] / 0.1
+            step = before[key].get_parameter(name) - weights
+            expected = 1e-3 * grad / (grad.abs() + 1.5e-4)
+            torch.testing.assert_close(step, expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(("steps", "epsilon"), [(11, 0.8), (13, 0.4), (16, 0.2)])
+def test_sprs_epsilon_falls_after_the_warm_up(steps, epsilon):
+    own = config("spr", steps=steps, epsilon=0.2, epsilon_steps=4)
+    assert finish(make_state(own, [0])).agent.epsilon.item() == pytest.approx(epsilon)
+
+
+def test_spr_is_evaluated_with_noise_in_its_weights():
+    own = config("spr", steps=11, epsilon=0, epsilon_steps=1, eval_episodes=10)
+    state = finish(make_state(own, [0]))
+    advantage = state.runs[0].networks["critic"].advantage
+    advantage.weight.data.zero_()
+    advantage.bias.data.zero_()
+    # The actions pay 2, 3 and 4 at each of six steps. Without noise, the first wins every tie.
+    assert evaluations(state, [0])[0]["return"] == pytest.approx(6 * 3, abs=2)
 
 
 @pytest.mark.parametrize(
@@ -231,9 +284,8 @@ def test_a_recorded_update_equals_the_plain_one(name, capsys):
     torch.testing.assert_close(state.tensors(), plain.tensors(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(
-    "name", ["dqn", *(pytest.param(n, marks=pytest.mark.slow) for n in ("drq", "spr"))]
-)
+@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.slow
 def test_every_seed_finds_the_right_side_and_its_value(name):
     task = "SideBox-v0" if name == "drq" else "SideDiscrete-v0"
     settings = {"task": task, "steps": 300, "warmup_steps": 100, "discount": 0.5, "tau": 0.1}
