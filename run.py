@@ -33,14 +33,16 @@ def pip(*arguments: str) -> None:
         sys.exit("error: pip failed, as it says above. docs/install.md has the steps one by one.")
 
 
-def install(extra: str) -> None:
+def install(*extras: str) -> None:
     """Once for each extra, and again when the requirements change or the folder moves."""
     project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
     wanted = f"{ROOT}{project}{(ROOT / 'constraints.txt').read_text(encoding='utf-8')}"
-    stamp = VENV / f"installed-{extra}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
-    if stamp.exists():
+    digest = hashlib.sha256(wanted.encode()).hexdigest()[:12]
+    stamps = [VENV / f"installed-{extra}-{digest}" for extra in extras]
+    if all(stamp.exists() for stamp in stamps):
         return
-    print(f"Installing the {extra} requirements in {VENV}; this takes a few minutes.", flush=True)
+    names = " and ".join(extras)
+    print(f"Installing the {names} requirements in {VENV}; this takes a few minutes.", flush=True)
     if not (shutil.which("pip", path=SCRIPTS) and shutil.which("python", path=SCRIPTS)):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     own_source = {"PIP_INDEX_URL", "PIP_FIND_LINKS"} & os.environ.keys()
@@ -50,11 +52,12 @@ def install(extra: str) -> None:
     if sys.platform == "win32" and shutil.which("nvidia-smi") and not own_source:
         # PyPI's torch for Windows has no CUDA.
         pip("--no-deps", "--retries", "1", "--extra-index-url", CUDA_TORCH, "torch")
-    pip("-e", "." if extra == "base" else f".[{extra}]")
-    if extra == "physics":
+    pip("-e", "." if extras == ("base",) else f".[{','.join(extras)}]")
+    if "physics" in extras:
         # Alone, because it asks for labmaze, which the suite never imports and new Pythons lack.
         pip("--no-deps", re.findall(r"dm_control==[\d.]+", project)[0])
-    stamp.touch()
+    for stamp in stamps:
+        stamp.touch()
 
 
 def call(command: list[str], cwd: Path | None = None) -> int:
@@ -70,8 +73,7 @@ def main(arguments: list[str]) -> int:
         sys.exit("error: Primacy Lab needs Python 3.11 or later, and not a release candidate.")
     target, *rest = arguments or ["--help"]
     if target in ("test", "check"):
-        install("physics")
-        install("dev")
+        install("physics", "dev")
         if target == "test":
             return call([PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest], ROOT)
         return max(abs(call([str(SCRIPTS / tool), *flags], ROOT)) for tool, *flags in CHECKS)

@@ -79,6 +79,7 @@ def test_numbers_keep_three_digits(value, words):
     assert claims.number(value) == words
 
 
+@pytest.mark.slow
 def test_a_lake_curve_averages_the_stored_crossings(tmp_path):
     flags = "--hidden 8 --replay-ratio 1 --reset-every 0 10 --episodes 30 --seeds 2 --workers 1"
     sweep.main([*flags.split(), "--out", str(tmp_path)])

@@ -52,6 +52,7 @@ def test_redq_chooses_each_pair_equally_often():
     assert shares.tolist() == pytest.approx([3 / 6, 2 / 6, 1 / 6], abs=0.026)  # 4 standard errors
 
 
+@pytest.mark.slow
 def test_redq_steps_its_actor_once_a_decision():
     state = finish(start(algorithm=REDQ, steps=22))
     steps = {name: state.steps.item() for name, state in state.runs[0].optimisers.items()}

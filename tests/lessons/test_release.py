@@ -76,6 +76,7 @@ def test_a_wheel_gets_every_lessons_files():
     assert not [path for path in packed if INSTRUCTOR in path.parents]
 
 
+@pytest.mark.slow
 def test_the_handout_gives_a_student_the_numbers_of_the_instructors_seed(released, tmp_path):
     command = ("-m", "lessons", "questions", "--student", "s1", "--exercises", tmp_path)
     succeed(sys.executable, *command, cwd=released / "handout")
@@ -89,6 +90,7 @@ def test_a_second_release_overwrites_nothing(released, capsys):
     assert "may hold work" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_handout_says_that_it_cannot_grade(released):
     command = (sys.executable, "-m", "lessons", "grade", "exercises", "--out", "marks.json")
     done = call(*command, cwd=released / "handout")

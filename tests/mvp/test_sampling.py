@@ -7,6 +7,7 @@ from mvp.experiments.frequency import Replaying, expected_counts, simulated_coun
 
 
 @pytest.mark.pictures
+@pytest.mark.slow
 def test_the_command_gives_the_harmonic_numbers(tmp_path, capsys):
     sampling.main(["--out", str(tmp_path)])
     counts = pd.read_csv(tmp_path / "sampling.csv", index_col="observation")

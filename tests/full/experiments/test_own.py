@@ -125,6 +125,7 @@ def test_it_runs_widens_repeats_from_its_config_and_is_reported_in_its_own_colou
     assert sum("tau=0.5" in method for method in study(load("o")).methods) == 2
 
 
+@pytest.mark.slow
 def test_from_python():
     configs = grid(tiny.config(steps=24), lr=[0.1, 0.2])
     results = runner.sweep(configs, "o", range(4, 6), workers=1)

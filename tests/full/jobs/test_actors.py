@@ -30,7 +30,10 @@ def shelf(tmp_path, monkeypatch):
     return record
 
 
-@pytest.mark.parametrize("settings", [{"algorithm": "xqc"}, {"normalise_observations": True}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"algorithm": "xqc"}, pytest.param({"normalise_observations": True}, marks=pytest.mark.slow)],
+)
 def test_a_shipped_actor_acts_as_the_trained_one(shelf, settings):
     out = shelf("pole/all", seeds=2, first_seed=3, **settings)
     obs = np.random.default_rng(0).normal(size=(7, 5)).astype(np.float32)

@@ -42,6 +42,7 @@ def assert_same_as_the_csvs(out, seed):
     assert not found
 
 
+@pytest.mark.slow
 def test_each_seed_has_its_csvs_points_after_an_extension(tmp_path):
     run(tmp_path, tensorboard=True, seeds=2, steps=40)
     run(tmp_path, tensorboard=True, seeds=2)
@@ -63,6 +64,7 @@ def test_points_are_live_and_those_made_again_after_a_crash_are_not_doubled(tmp_
     assert_same_as_the_csvs(crashed.folder, 0)
 
 
+@pytest.mark.slow
 def test_a_finished_run_gets_its_points_and_other_files_stay(tmp_path):
     assert not (run(tmp_path) / "events").exists()
     notes = run(tmp_path, tensorboard=True) / "events/seed-0/notes.txt"

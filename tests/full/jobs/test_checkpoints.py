@@ -101,6 +101,7 @@ def test_with_no_whole_checkpoint_nothing_is_touched(tmp_path):
     assert numbers(tmp_path, "state") == [1, 2]
 
 
+@pytest.mark.slow
 def test_no_spoiled_byte_is_misread(tmp_path):
     Checkpoints(tmp_path).save({"weights": torch.arange(1.0, 9)}, buffer())
     path = tmp_path / "state-000001.pt"

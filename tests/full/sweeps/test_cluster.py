@@ -286,6 +286,7 @@ def test_time_limits_use_up_the_requeues(node):
     assert "timed-out too many times" in read_note(OUT / "job").error
 
 
+@pytest.mark.slow
 def test_a_local_sweep_takes_over_and_shows_each_jobs_state(command, monkeypatch):
     assert [row[:2] for row in rows(command("--status"))] == [["not", "started"]] * 2
     assert not OUT.exists()

@@ -99,6 +99,7 @@ def test_a_users_own_code_is_not_traced(changes):
     assert accelerate.choose(start(**changes)) is loop.learn
 
 
+@pytest.mark.slow
 def test_a_short_run_is_not_traced(traces, monkeypatch):
     monkeypatch.setattr(accelerate, "COMPILE_AFTER", 1000)
     torch.testing.assert_close(accelerated(), learned(finish(start())), rtol=0, atol=0)
