@@ -60,6 +60,13 @@ def install(*extras: str) -> None:
         stamp.touch()
 
 
+def control_extras(flags: list[str]) -> list[str]:
+    """The simulator, and whatever else these flags call for."""
+    asks = {"atari": r"(--algorithm=)?spr(-resets)?", "tensorboard": "--tensorboard"}
+    asked = [extra for extra, ask in asks.items() if any(re.fullmatch(ask, one) for one in flags)]
+    return ["physics", *asked]
+
+
 def call(command: list[str], cwd: Path | None = None) -> int:
     """Ctrl-C reaches the child by itself; a polite kill is passed on. Either way, wait for it."""
     child = subprocess.Popen(command, cwd=cwd)
@@ -92,7 +99,7 @@ def main(arguments: list[str]) -> int:
     ):
         print(__doc__)
         return 0 if target in ("-h", "--help") else 2
-    install("physics" if target.startswith("full.") else "base")
+    install(*control_extras(rest) if target.startswith("full.") else ["base"])
     return call([PYTHON, "-m", target, *rest])
 
 

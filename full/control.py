@@ -15,6 +15,7 @@ from full.envs.foreign import make_foreign
 from full.envs.names import remember_names
 from full.envs.rewards import quick_reward
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
+from mvp.errors import install_extra
 from mvp.settings import InputError, require
 
 
@@ -94,8 +95,8 @@ def _flatten(observation: dict[str, Any]) -> np.ndarray:
 def _dm_control() -> tuple[Any, type[Exception]]:
     require(
         importlib.util.find_spec("dm_control") and importlib.util.find_spec("mujoco"),
-        'DeepMind Control is not installed. In the project\'s folder: pip install ".[full]" '
-        "(the extra `full` of primacy-lab; for Python 3.13 or later see docs/install.md)",
+        f"DeepMind Control is not installed. {install_extra('full')} "
+        "(for Python 3.13 or later, see docs/install.md)",
     )
     # Training draws nothing. The default is taken back, so that child processes can render.
     chosen = "MUJOCO_GL" in os.environ

@@ -9,6 +9,8 @@ Examples:
 
   python -m full.train --preset quick --algorithm td3
 
+  python -m full.train --preset quick --algorithm spr --task breakout
+
   python -m full.train --preset dog
 
   python -m full.train --task humanoid-run --preset high-utd --no-ofn --seeds 5

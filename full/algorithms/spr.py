@@ -216,8 +216,7 @@ class Agent:
     def report(self, obs: Tensor, noise: Tensor) -> dict[str, Tensor]:
         features = self.projection(self.encoder(obs).flatten(-3)).relu()
         dormant = dormant_units(features, self.config.dormant_threshold).float().mean()
-        bound = torch.tensor(HEAD.high)
-        return {"epsilon": self.epsilon, "features_dormant": dormant, "q_bound": bound}
+        return {"epsilon": self.epsilon, "features_dormant": dormant}
 
 
 def taken(logits: Tensor, action: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from full.envs.tasks import GAMES
+from mvp.errors import install_extra
 from mvp.settings import InputError, require
 
 LONGEST_GAME = 27_000  # steps, which is half an hour
@@ -15,7 +16,7 @@ STEP_SECONDS = 4 / 60
 def make_atari(task: str, size: int = 84, episode_steps: int = 0) -> gym.Env[Any, Any]:
     require(
         importlib.util.find_spec("ale_py") and importlib.util.find_spec("cv2"),
-        'Atari is not installed. In the project\'s folder: pip install ".[atari]"',
+        f"Atari is not installed. {install_extra('atari')}",
     )
     import ale_py
 

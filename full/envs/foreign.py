@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from mvp.errors import pip_install
 from mvp.lab.commands.console import warn_once
 from mvp.settings import InputError, require
 
@@ -23,7 +24,7 @@ def make_foreign(task: str, episode_steps: int = 0, **keywords: Any) -> gym.Env[
     except (gym.error.Error, ImportError, ValueError, TypeError) as error:
         lacking = error.name if isinstance(error, ModuleNotFoundError) else None
         own = lacking is None or task.startswith(lacking)
-        advice = "" if own else f". Try: pip install {str(lacking).partition('.')[0]}"
+        advice = "" if own else f". Try: {pip_install(str(lacking).partition('.')[0])}"
         raise InputError(f"--task {task}: {error}{advice}") from error
     actions, observations = env.action_space, env.observation_space
     require(

@@ -44,9 +44,10 @@ def require_kind(config: Config, task: str, discrete: bool) -> None:
     """The algorithm must take the task's kind of observation, and its kind of action."""
     require(
         config.frames or not is_atari(task),
-        f"--task {task} is seen as images, and {config.algorithm} takes none. Try --algorithm spr",
+        f"--task {task} gives images, which {config.algorithm} cannot use. Try --algorithm spr",
     )
-    kinds, fitting = ["continuous", "discrete"], ["sac or drq", "dqn or spr"][discrete]
+    kinds = ["continuous", "discrete"]
+    fitting = "spr" if is_atari(task) else "dqn or spr" if discrete else "sac or drq"
     require(
         discrete == config.DISCRETE,
         f"--task {task} has {kinds[discrete]} actions, and {config.algorithm} takes "

@@ -216,7 +216,7 @@ def _aggregates(view: View, what: str = "evaluation return") -> Figure:
     """Mean, IQM and median of the final returns, a row for each method."""
     methods, tasks = view.methods(), len(view.by("task"))
     ratios = len(view.by("replay_ratio")) > 1
-    title = f"Final return on {tasks} task(s), {view.title()}"
+    title = f"Final {what} on {tasks} task(s), {view.title()}"
     title += "; ratios are updates per decision" * ratios
     if view.rows("eval")["seed"].nunique() > 1:
         title += "\nBars: 95% intervals over the seeds"

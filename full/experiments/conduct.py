@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from full.config import Config
+from full.config import NOT_THE_METHOD, Config
 from full.experiments.results import for_paper, gather, limits, scores, summary
 from full.jobs import fork
 from full.jobs.checks import warn_of_slips
@@ -85,7 +85,8 @@ def introduce(request: Request, experiment: Experiment, plan: Plan, where: str) 
         f"{command.title}{size}, on {where}: {len(methods)} method(s) "
         f"× {len(plan.tasks)} task(s) × seeds {seeds[0]} to {seeds[-1]}, {len(plan.jobs)} job(s)"
     )
-    own = len({replace(config, task=Config.task) for _, config in experiment.arms(command.size)})
+    usual: dict[str, Any] = {name: getattr(Config, name) for name in NOT_THE_METHOD}
+    own = len({replace(config, **usual) for _, config in experiment.arms(command.size)})
     own *= math.prod(len(values) for name, values in request.axes.items() if name != "algorithm")
     if len(methods) < own:
         say(f"The overrides make some of its {own} methods identical; those run once.")

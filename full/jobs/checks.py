@@ -19,6 +19,11 @@ def warnings_for(config: Config) -> list[str]:
         found.append(f"--switch-at {config.switch_at:,} never comes: the run ends first")
     if config.switch_at and config.switch_to == config.task:
         found.append("--switch-to changes nothing: it is the same as --task")
+    if is_atari(config.task) and config.action_repeat > 1:
+        found.append(
+            f"a step of a game is already four frames, so --action-repeat {config.action_repeat} "
+            f"holds each action for {4 * config.action_repeat}. Atari 100k has --action-repeat 1"
+        )
     if config.steps < config.warmup_steps + (not config.prime_updates):
         found.append(f"nothing is learned: --warmup-steps {config.warmup_steps:,} fills the run")
     return found

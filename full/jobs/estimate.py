@@ -10,7 +10,7 @@ import gymnasium as gym
 import torch
 
 from full.config import Config
-from full.envs.tasks import EPISODE_STEPS
+from full.envs.tasks import EPISODE_STEPS, GAMES, TASKS
 from full.jobs.resources import (
     choose_precision,
     gpus,
@@ -76,11 +76,15 @@ def _costing_the_same(config: Config) -> Config:
     names = (
         *("ofn", "activation", "weight_decay", "replay_ratio"),
         *("prime_updates", "warmup_steps", "reset_every_steps", "reset_every_updates"),
-        *("reset_at", "switch_at"),
+        *("reset_at", "switch_at", "steps", "eval_every", "log_every"),
     )
     idle: dict[str, Any] = {
         s.name: s.default for s in fields(config) if s.name in names or s.metadata["needs"]
     }
+    idle.pop("shadows", None)  # which are slow to draw
+    # An update from images takes long to time, and costs about the same on every task.
+    if config.frames and config.task in (*GAMES, *TASKS):
+        idle["task"] = "assault" if config.task in GAMES else "finger-spin"
     return replace(config, **idle)
 
 

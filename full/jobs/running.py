@@ -3,6 +3,7 @@
 import importlib.util
 from dataclasses import dataclass
 
+from mvp.errors import install_extra
 from mvp.settings import check, require, setting
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -41,6 +42,5 @@ class Running:
 def require_tensorboard() -> None:
     require(
         importlib.util.find_spec("tensorboard"),
-        '--tensorboard needs TensorBoard. In the project\'s folder: pip install ".[tensorboard]" '
-        "(the extra `tensorboard` of primacy-lab)",
+        f"--tensorboard needs TensorBoard. {install_extra('tensorboard')}",
     )

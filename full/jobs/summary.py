@@ -42,7 +42,7 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
             say(f"  {reached_by(name)}")
     elif preset in BODIES:
         say(f"Our runs  {reached_by(preset)}")
-    if device.type == "cpu" and preset != "quick":
+    if device.type == "cpu" and preset != "quick" and config.algorithm != "dqn":
         say("This is a CPU. For a run that learns in minutes, try --preset quick.")
 
 

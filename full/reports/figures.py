@@ -31,7 +31,8 @@ def training_figure(
         plots.seed_curves(panel, rows, "updates", column, label, 0)
         panel.set(xlabel=UPDATES, ylabel=name)
         if column in ("critic_loss", "temperature", "grad_norm"):
-            plots.log_scale(panel)
+            if rows[column].max() > 10 * rows[column].min():
+                plots.log_scale(panel)
         elif rows[column].abs().max() > 1000:
             plots.log_scale(panel, linear_below=1)
     switch_updates = np.interp(switch_at, rows["env_step"], rows["updates"])

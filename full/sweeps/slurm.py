@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from full.sweeps.journal import Journalled
 from full.sweeps.sbatch import WARNING_SECONDS
+from mvp.errors import pip_install
 from mvp.lab.commands.console import say
 from mvp.lab.execution.launch import Stopped, launch
 from mvp.lab.execution.workers import environment_with
@@ -41,7 +42,10 @@ def require_slurm(folder: Path) -> None:
             f"--executor slurm needs {program}, and there is none on the PATH: run this on a "
             "cluster's login node, or use --executor local",
         )
-    require(importlib.util.find_spec("submitit"), "--executor slurm needs `pip install submitit`")
+    require(
+        importlib.util.find_spec("submitit"),
+        f"--executor slurm needs submitit. Run: {pip_install('submitit')}",
+    )
     path = str(folder.resolve())
     require(
         path.isprintable() and not {"%", "\\"} & set(path),

@@ -6,7 +6,7 @@ from typing import Any
 
 from lessons.course import HOME, INSTRUCTOR, Lesson
 from lessons.written import relinked
-from mvp.settings import InputError
+from mvp.errors import InputError, install_extra
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 RESULTS = "## What happens"  # the script goes before this heading, so that it gives nothing away
@@ -16,7 +16,7 @@ def notebook(lesson: Lesson, tier: str) -> str:
     try:
         import jupytext
     except ImportError:
-        raise InputError('notebooks need jupytext: python -m pip install ".[teaching]"') from None
+        raise InputError(f"notebooks need jupytext. {install_extra('teaching')}") from None
     from nbformat.v4 import new_code_cell, new_markdown_cell
 
     script = (lesson.folder / f"{tier}.py").read_text(encoding="utf-8")

@@ -136,8 +136,8 @@ def _healthy(rows: pd.DataFrame) -> Finding:
     share = (rows["q_mean"] / rows["bound"]).fillna(-np.inf)
     closest, last = rows.iloc[share.argmax()], rows.iloc[-1]
     evidence = (
-        f"At its highest for its bound, mean Q was {_number(closest['q_mean'])} against "
-        f"{_number(closest['bound'])}."
+        f"Where mean Q was highest compared with its bound, it was {_number(closest['q_mean'])} "
+        f"and the bound was {_number(closest['bound'])}."
     )
     if closest["q_mean"] > closest["bound"]:
         evidence += f" That is an overestimate, but short of the {MARGIN} times that is divergence."

@@ -219,6 +219,22 @@ def test_the_estimate_counts_what_a_run_does():
     }
 
 
+def test_the_estimate_times_few_image_tasks_and_draws_them_as_the_run_does():
+    def timed(name, size):
+        return {estimate._costing_the_same(arm.config) for arm in EXPERIMENTS[name].arms(size)}
+
+    assert len(timed("spr-resets", "source")) == 1
+    assert sorted(one.action_repeat for one in timed("drq-resets", "source")) == [2, 4, 8]
+    assert [one.shadows for one in timed("drq-resets", "reduced")] == [False]
+
+
+def test_arms_of_unequal_length_are_not_said_to_be_merged(capsys, monkeypatch):
+    monkeypatch.setattr("full.sweeps.local.dry_run", lambda *_: None)
+    run("drq-resets --dry-run --size source")
+    out = capsys.readouterr().out
+    assert "19 task(s)" in out and "identical" not in out
+
+
 def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
     head = "seed,env_step,updates,return,q_mean,resets,diverged\n"
     for name in ("eval.csv", "train.csv"):

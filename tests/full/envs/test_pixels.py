@@ -1,6 +1,7 @@
 """Tasks as images: the suite through a camera, and Atari."""
 
 import importlib.util
+import re
 import subprocess
 import sys
 
@@ -11,8 +12,9 @@ from PIL import Image
 from full.config import Config
 from full.envs import atari, opengl, pixels
 from full.envs.episodes import Episode, returns
-from full.envs.pool import make_simulator
+from full.envs.pool import make_simulator, require_kind
 from full.envs.tasks import GAMES, canonical
+from full.jobs.checks import warnings_for
 from full.reports.study import study
 from full.stored import load
 from full.training import loop
@@ -56,7 +58,7 @@ def test_without_opengl_or_atari_the_message_names_what_to_install(monkeypatch):
     with pytest.raises(InputError, match=r"learning from pixels needs OpenGL.*libosmesa6"):
         pixels._context.__wrapped__()
     monkeypatch.setitem(sys.modules, "ale_py", None)
-    with pytest.raises(InputError, match=r"\[atari\]"):
+    with pytest.raises(InputError, match=rf"{re.escape(sys.executable)}.*\[atari\]"):
         atari.make_atari("assault")
 
 
@@ -129,3 +131,12 @@ def test_reports_are_human_normalised(tmp_path):
 def test_a_task_that_does_not_suit_the_algorithm_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         make_state(Config(**settings, steps=10), [0])
+
+
+def test_a_game_warns_of_a_second_action_repeat_and_names_the_algorithm_that_plays_it():
+    assert warnings_for(Config(algorithm="spr")) == []
+    (message,) = warnings_for(Config(algorithm="spr", action_repeat=4))
+    assert "holds each action for 16" in message
+    for algorithm in ("sac", "dqn", "drq"):
+        with pytest.raises(InputError, match=r"Try --algorithm spr$"):
+            require_kind(Config(algorithm=algorithm), "pong", discrete=True)

@@ -50,7 +50,7 @@ def test_a_nan_that_a_reset_cured_between_two_rows_is_still_reported():
 def test_a_small_overshoot_is_mentioned_and_a_negative_q_has_room():
     (found,) = diagnose(rows(q_mean=[-900, 19, 3]), 10)
     assert found.kind == "healthy"
-    assert "19 against 10. That is an overestimate" in found.evidence
+    assert "19 and the bound was 10. That is an overestimate" in found.evidence
     assert kinds(rows(q_mean=[0, -1001]), 10) == ["diverged"]
 
 
