@@ -9,8 +9,8 @@ _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
 _HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000"
 _OFTEN = "--eval-every 2500 --log-every 1000"
 _DRQ = (
-    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps 140000"
-    " --warmup-steps 8000 --eval-every 20000 --precision bf16"
+    "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps {}"
+    " --warmup-steps 8000 --eval-every 20000"
 )
 _PRIMING_ALONE = (
     "full.train --preset priming --steps 1000 --prime-updates 8000 --tau 0.05 --seeds 8"
@@ -93,7 +93,8 @@ COMMANDS = {
     "cartpole-swingup/td3": "full.train --algorithm td3 --preset quick --seeds 3 --label td3",
     "td3": "full.sweep td3 --size reduced --workers 1",
     "dqn": "full.train --algorithm dqn --seeds 3 --label dqn",
-    "drq/0": f"{_DRQ} --batch-size 128 --first-seed 0 --label drq",
+    "drq/0": f"{_DRQ.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq",
+    "drq/1": f"{_DRQ.format(80000)} --batch-size 128 --first-seed 1 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
     "ladder": "full.sweep ladder --size reduced --workers 2",
