@@ -49,6 +49,10 @@ COMMANDS = {
     "lake-priming": "mvp.prime",
     "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",
     "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
+    "dog-stand/ofn-long": (
+        "full.train --task dog-stand --steps 450000 --eval-every 50000 --log-every 25000"
+        " --label ofn-long"
+    ),
     **{
         f"dog-stand/xqc-{seed}": (
             f"full.train --preset dog --steps 400000 --first-seed {seed} --label xqc"
