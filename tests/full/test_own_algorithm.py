@@ -57,6 +57,7 @@ def copy_of_sac(folder, edits=EDITS, name="my agent.py"):
     return folder / name
 
 
+@pytest.mark.slow
 def test_it_trains_resumes_resets_is_measured_reported_and_played(tmp_path, capsys):
     file = copy_of_sac(tmp_path)
     whole = tiny.run(tmp_path / "runs/whole", algorithm=file, **RUN)

@@ -89,6 +89,7 @@ def test_updates_in_a_stack_equal_plain_ones_before_and_after_a_reset(ofn, setti
 
 
 @pytest.mark.parametrize("delay", [2, 3])
+@pytest.mark.slow
 def test_each_run_steps_its_actor_by_its_own_count_when_runs_fall_out_of_step(delay):
     settings = {"task": tiny.WALK, "action_repeat": 3, "steps": 150, "episode_steps": 99}
     state = finish(

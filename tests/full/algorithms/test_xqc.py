@@ -273,6 +273,7 @@ def test_measuring_moves_no_running_statistic():
     same(often.tensors(), rarely.tensors())
 
 
+@pytest.mark.slow
 def test_a_seed_learns_the_same_alone_and_in_a_stack_whose_runs_fall_out_of_step():
     settings = {"algorithm": "xqc", "task": tiny.WALK, "action_repeat": 3, "steps": 90}
     settings |= {"episode_steps": 99, "replay_ratio": 1}

@@ -50,6 +50,7 @@ def test_each_seed_has_its_csvs_points_after_an_extension(tmp_path):
         assert_same_as_the_csvs(tmp_path, seed)
 
 
+@pytest.mark.slow
 def test_points_are_live_and_those_made_again_after_a_crash_are_not_doubled(tmp_path):
     config = tiny.config(log_every=4)
     job = runner.Job(config, (0,), tmp_path / "a", "test", "cpu", 25, tensorboard=True)
@@ -82,6 +83,6 @@ def test_priming_is_set_out_by_update(tmp_path):
 def test_without_the_extra_nothing_starts(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
     assert 'pip install ".[tensorboard]"' in refusal(capsys, tmp_path / "out", tensorboard=True)
-    with pytest.raises(InputError, match="extra `tensorboard`"):
+    with pytest.raises(InputError, match="needs TensorBoard"):
         runner.train(tiny.config(), tmp_path / "out", tensorboard=True)
     assert not list(tmp_path.iterdir())

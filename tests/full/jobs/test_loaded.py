@@ -25,6 +25,7 @@ def no_figure(monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", ["sac", "td3", "xqc"])
+@pytest.mark.slow
 def test_it_earns_its_last_evaluation_in_a_plain_environment(tmp_path, algorithm):
     job = runner.train(tiny.config(algorithm=algorithm, **PENDULUM), tmp_path, [5, 6])
     agent, env = load_agent(str(tmp_path), 6), make_env("Pendulum-v1", 14)

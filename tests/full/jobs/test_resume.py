@@ -140,6 +140,7 @@ def test_a_disk_that_fills_at_any_write(tmp_path, capsys, monkeypatch):
         assert tiny.texts(tiny.run(out, **short)) == expected
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_edited_code_cannot_use_is_refused(tmp_path, capsys, monkeypatch):
     advance(job(tmp_path), 3)
     with monkeypatch.context() as patch:

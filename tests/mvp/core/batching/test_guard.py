@@ -69,6 +69,7 @@ def hidden_moments(run):
 
 
 @pytest.mark.parametrize("train", PATHS.values(), ids=PATHS)
+@pytest.mark.slow
 def test_an_edited_forward_is_what_trains(train, monkeypatch):
     assert hidden_moments(train()).any()
     for kind, forward in EDITS.items():
