@@ -42,7 +42,6 @@ COLOURS = [plots.COLOURS[place] for place in ORDER]
 # Each method has its own dashes too, so that a line shows through another that lies on it.
 DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1)), (0, (5, 2, 1, 2)), (0, (2, 3)))
 SWITCH: dict[str, Any] = {"color": "grey", "linewidth": 1, "label": "the task switches"}
-RESET: dict[str, Any] = {"marker": "v", "markersize": 5, "linestyle": "none"}
 
 
 def figure(runs: Runs, columns: Sequence[str], title: str) -> Figure:
@@ -136,8 +135,8 @@ def _mark_events(panel: Axes, runs: Runs, x: str) -> None:
     panel.set_ylim(*scale.inverted().transform([low, high + 0.05 * len(rows) * (high - low)]))
     for row, (index, moments) in enumerate(rows):
         heights, above = [0.98 - 0.04 * row] * len(moments), panel.get_xaxis_transform()
-        panel.plot(moments, heights, transform=above, color=_colour(index), **RESET)
-    panel.plot([], [], color="grey", label="reset or other change", **RESET)
+        panel.plot(moments, heights, transform=above, color=_colour(index), **plots.RESET)
+    panel.plot([], [], color="grey", label="reset or other change", **plots.RESET)
 
 
 def grid(runs: Runs, setting: str, title: str) -> Figure:

@@ -46,8 +46,8 @@ def require_kind(config: Config, task: str, discrete: bool) -> None:
         config.frames or not is_atari(task),
         f"--task {task} gives images, which {config.algorithm} cannot use. Try --algorithm spr",
     )
-    kinds = ["continuous", "discrete"]
-    fitting = "spr" if is_atari(task) else "dqn or spr" if discrete else "sac or drq"
+    kinds, takers = ["continuous", "discrete"], ["sac or drq", "dqn or spr"]
+    fitting = "spr" if is_atari(task) else takers[discrete]
     require(
         discrete == config.DISCRETE,
         f"--task {task} has {kinds[discrete]} actions, and {config.algorithm} takes "

@@ -10,7 +10,7 @@ import gymnasium as gym
 import torch
 
 from full.config import Config
-from full.envs.tasks import EPISODE_STEPS, GAMES, TASKS
+from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
 from full.jobs.resources import (
     choose_precision,
     gpus,
@@ -78,13 +78,16 @@ def _costing_the_same(config: Config) -> Config:
         *("prime_updates", "warmup_steps", "reset_every_steps", "reset_every_updates"),
         *("reset_at", "switch_at", "steps", "eval_every", "log_every"),
     )
+    # A setting that needs another is a detail of that one, but shadows are slow to draw.
+    details = {s.name for s in fields(config) if s.metadata["needs"]} - {"shadows"}
     idle: dict[str, Any] = {
-        s.name: s.default for s in fields(config) if s.name in names or s.metadata["needs"]
+        s.name: s.default for s in fields(config) if s.name in names or s.name in details
     }
-    idle.pop("shadows", None)  # which are slow to draw
     # An update from images takes long to time, and costs about the same on every task.
-    if config.frames and config.task in (*GAMES, *TASKS):
-        idle["task"] = "assault" if config.task in GAMES else "finger-spin"
+    if config.frames and is_atari(config.task):
+        idle["task"] = "assault"
+    elif config.frames and config.task in TASKS:
+        idle["task"] = "finger-spin"
     return replace(config, **idle)
 
 

@@ -126,9 +126,7 @@ class Job:
     def draw(self) -> None:
         if (self.folder / "train.csv").exists():
             title = f"{self.config.task}: {self.label}"
-            figure = training_figure(
-                self.table("eval"), self.table("train"), title, self.config.switch_at
-            )
+            figure = training_figure(self.table("eval"), self.table("train"), title, self.config)
             plots.save(figure, self.folder / "training.png")
 
     def has_started(self) -> bool:

@@ -23,13 +23,13 @@ from full.jobs.running import DEVICES
 from full.training.state import buffer_size, make_setup
 from mvp.core.frames import frames_needed
 from mvp.core.optim import Learner
+from mvp.errors import pip_install
 from mvp.lab.commands.console import warn_once
 from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
 from mvp.settings import require
 
-OLDER_BUILD = (
-    "An older NVIDIA card or driver needs the cu126 build: pip install --force-reinstall "
-    '"torch<2.14" --index-url https://download.pytorch.org/whl/cu126'
+OLDER_BUILD = "An older NVIDIA card or driver needs the cu126 build: " + pip_install(
+    '--force-reinstall "torch<2.14" --index-url https://download.pytorch.org/whl/cu126'
 )
 THREAD_WORK = 2**22  # multiplications; for less, waking a thread costs more than it saves
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from full.config import PRESETS, Config
+from full.config import preset as settings_of
 from full.diagnosis import findings
 from full.jobs import board, shelf
 from full.jobs.resources import choose_device, choose_precision, device_name, needs, require_fit
@@ -42,7 +43,11 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
             say(f"  {reached_by(name)}")
     elif preset in BODIES:
         say(f"Our runs  {reached_by(preset)}")
-    if device.type == "cpu" and preset != "quick" and config.algorithm != "dqn":
+    if (
+        device.type == "cpu"
+        and preset != "quick"
+        and settings_of("quick", config.algorithm) != usual
+    ):
         say("This is a CPU. For a run that learns in minutes, try --preset quick.")
 
 

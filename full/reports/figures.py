@@ -1,16 +1,19 @@
 """The figure of one training folder."""
 
-import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from full.config import Config
+from full.reports import events
 from mvp.lab.reports import plots
 
 STEPS, UPDATES = "simulator steps", "updates (priming included)"
+RESET = "reset or other intervention"
 
 
 def training_figure(
-    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, switch_at: int = 0
+    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, config: Config
 ) -> Figure:
     """Return against data. What happens inside is shown against updates, so priming has room."""
     inside = {
@@ -31,15 +34,22 @@ def training_figure(
         plots.seed_curves(panel, rows, "updates", column, label, 0)
         panel.set(xlabel=UPDATES, ylabel=name)
         if column in ("critic_loss", "temperature", "grad_norm"):
-            if rows[column].max() > 10 * rows[column].min():
-                plots.log_scale(panel)
+            plots.log_scale(panel)
         elif rows[column].abs().max() > 1000:
             plots.log_scale(panel, linear_below=1)
-    switch_updates = np.interp(switch_at, rows["env_step"], rows["updates"])
-    if 0 < switch_at < rows["env_step"].max():
-        for panel, at in zip(axes, [switch_at, *[switch_updates] * len(inside)], strict=True):
-            panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)
     for panel in axes:
+        _mark_events(panel, config, rows, "env_step" if panel is axes[0] else "updates")
         panel.locator_params(axis="x", nbins=5)
     plots.legend(figure, axes)
     return figure
+
+
+def _mark_events(panel: Axes, config: Config, rows: pd.DataFrame, x: str) -> None:
+    """Only those that have happened: a run may be unfinished, or a fork that began without any."""
+    start, end = max(rows.loc[rows["resets"] == 0, x], default=0), rows[x].max()
+    if resets := [at for at in events.interventions(config, x) if start <= at < end]:
+        top, across = [0.98] * len(resets), panel.get_xaxis_transform()
+        panel.plot(resets, top, transform=across, color="0.3", label=RESET, **plots.RESET)
+    for at in events.switches(config, x):
+        if at < end:
+            panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)

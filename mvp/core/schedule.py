@@ -28,6 +28,11 @@ class Schedule:
         k = max((now - self.offset) // self.every + 1, 1)
         return np.inf if self.once and k > 1 else k * self.every + self.offset
 
+    def before(self, end: int) -> range:
+        """The values of the counter at which it is due."""
+        moments = range(int(self.next_after(0)), end, self.every)
+        return moments[:1] if self.once else moments
+
 
 def make_schedules(options: Options) -> list[Schedule]:
     def schedule(words: str, one: Timed) -> Schedule:

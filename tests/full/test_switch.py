@@ -94,7 +94,7 @@ def test_simulator_workers_switch_too(tmp_path):
 def test_figures_mark_the_switch(tmp_path, monkeypatch):
     tiny.skip_figure(monkeypatch)
     job = runner.train(tiny.config(switch_at=40), tmp_path, device="cpu")
-    figure = training_figure(job.table("eval"), job.table("train"), "", 40)
+    figure = training_figure(job.table("eval"), job.table("train"), "", job.config)
     assert [panel.lines[-1].get_xdata()[0] for panel in figure.axes] == [40] + [10] * 5
     found = study(load(tmp_path))
     assert charts.curves(found, curve_means(found)).axes[0].lines[-1].get_xdata()[0] == 40

@@ -426,3 +426,10 @@ def test_the_papers_settings_on_the_dog_name_each_preset_and_what_it_earned(body
     assert line in introduction("default")
     assert line in introduction(body)
     assert f"--preset {body}" not in introduction("default", task="finger-spin")
+
+
+@pytest.mark.parametrize(("algorithm", "hinted"), [("sac", True), ("td3", True), ("dqn", False)])
+def test_the_quick_preset_is_suggested_only_where_it_changes_something(algorithm, hinted, capsys):
+    config = Config(algorithm=algorithm, capacity=1000)
+    summary.introduce(config, "default", "", range(1), Running(device="cpu"))
+    assert ("try --preset quick" in capsys.readouterr().out) == hinted

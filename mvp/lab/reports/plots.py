@@ -17,6 +17,7 @@ from mvp.lab.storage.files import atomic
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.")
 SWITCH: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}  # where the task changes
+RESET: dict[str, Any] = {"marker": "v", "markersize": 5, "linestyle": "none"}
 
 
 def style(index: int) -> dict[str, Any]:
@@ -83,12 +84,19 @@ def seed_curves(panel: Axes, rows: pd.DataFrame, x: str, y: str, label: str, ind
 
 
 def log_scale(panel: Axes, linear_below: float | None = None) -> None:
-    """A logarithmic y axis. With `linear_below` it also shows zero and negative values."""
+    """A logarithmic y axis, if the curves need one. `linear_below` adds zero and negatives."""
     if linear_below is not None:
         panel.set_yscale("symlog", linthresh=linear_below)
-    elif any((np.asarray(line.get_ydata(), float) > 0).any() for line in panel.lines):
+    elif _spans_a_power_of_ten(panel):  # a narrower range would have no round number to label
         panel.set_yscale("log", nonpositive="mask")
     panel.autoscale(axis="y")  # the margins were worked out on the linear axis
+
+
+def _spans_a_power_of_ten(panel: Axes) -> bool:
+    curves = [line for line in panel.lines if line.get_transform() is panel.transData]
+    values = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in curves)])
+    shown = values[(values > 0) & np.isfinite(values)]
+    return len(shown) > 0 and shown.max() / 10 > shown.min()
 
 
 def legend(figure: Figure, axes: Sequence[Axes]) -> None:
