@@ -26,7 +26,8 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
     device = choose_device(running.device)
     running.require_cores(cores())
     require_fit(config, len(seeds), device)
-    need, updates = needs(config, len(seeds)), config.prime_updates + config.later_updates
+    need, warms_up = needs(config, len(seeds)), config.steps >= config.warmup_steps
+    updates = config.prime_updates * warms_up + config.later_updates
     usual = Config(algorithm=config.algorithm)
     changes = " ".join(departures(config, usual, ("task", "steps", "action_repeat")))
     say(f"Device    {device_name(device)}, {choose_precision(config.precision, device)}")

@@ -1,5 +1,8 @@
 """The figure of one training folder."""
 
+from itertools import pairwise
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -45,11 +48,24 @@ def training_figure(
 
 
 def _mark_events(panel: Axes, config: Config, rows: pd.DataFrame, x: str) -> None:
-    """Only those that have happened: a run may be unfinished, or a fork that began without any."""
-    start, end = max(rows.loc[rows["resets"] == 0, x], default=0), rows[x].max()
-    if resets := [at for at in events.interventions(config, x) if start <= at < end]:
+    rows = rows[rows["seed"] == rows["seed"].min()]
+    if resets := _resets(rows, x, events.interventions(config, x)):
         top, across = [0.98] * len(resets), panel.get_xaxis_transform()
         panel.plot(resets, top, transform=across, color="0.3", label=RESET, **plots.RESET)
-    for at in events.switches(config, x):
-        if at < end:
-            panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)
+    if 0 < config.switch_at < rows["env_step"].max():
+        at = float(np.interp(config.switch_at, rows["env_step"], rows[x]))
+        panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)
+
+
+def _resets(rows: pd.DataFrame, x: str, planned: list[float]) -> list[float]:
+    """The rows count the resets, and the settings say where between two rows they fell.
+
+    Where the two disagree, as in a fork with new settings, the mark is at the later row.
+    """
+    marks: list[float] = []
+    made = np.diff(rows["resets"], prepend=0)
+    for (start, end), count in zip(pairwise([0, *rows[x]]), made, strict=True):
+        if count:
+            due = [at for at in planned if start <= at < end]
+            marks += due if len(due) == count else [end]
+    return marks

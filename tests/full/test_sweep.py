@@ -228,6 +228,7 @@ def test_the_estimate_times_few_image_tasks_and_draws_them_as_the_run_does():
     assert [one.shadows for one in timed("drq-resets", "reduced")] == [False]
 
 
+@pytest.mark.slow
 def test_arms_of_unequal_length_are_not_said_to_be_merged(capsys, monkeypatch):
     monkeypatch.setattr("full.sweeps.local.dry_run", lambda *_: None)
     run("drq-resets --dry-run --size source")

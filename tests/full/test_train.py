@@ -433,3 +433,10 @@ def test_the_quick_preset_is_suggested_only_where_it_changes_something(algorithm
     config = Config(algorithm=algorithm, capacity=1000)
     summary.introduce(config, "default", "", range(1), Running(device="cpu"))
     assert ("try --preset quick" in capsys.readouterr().out) == hinted
+
+
+@pytest.mark.parametrize(("steps", "updates"), [(10, 0), (20, 7), (24, 9)])
+def test_the_first_lines_count_the_updates_that_are_made(steps, updates, out, capsys):
+    tiny.run(out, steps=steps, prime_updates=7)
+    assert f" {updates} updates a seed" in capsys.readouterr().out
+    assert pd.read_csv(out / "eval.csv")["updates"].max() == updates

@@ -17,6 +17,7 @@ from mvp.lab.stats import METRIC_NAMES
 
 WIDTH = 46  # characters in a line of a method's name
 MARKS: dict[str, dict[str, Any]] = {
+    "95% interval of the mean": {"linewidth": 8, "alpha": 0.25},
     "bound on Q": {"linestyle": (0, (1, 1)), "linewidth": 2.2},
     "last value before NaN": {"linestyle": "none", "marker": "x"},
     "step of the scores": {"linewidth": 0.8},
@@ -42,7 +43,8 @@ def curves(study: Study, means: pd.DataFrame) -> Figure:
             panel.axvline(step, color="0.4", **MARKS["the task switches"])
         part = f" ({axes.index(panel) + 1} of {len(axes)})" * (len(tasks) < len(axes))
         _finish(panel, task + part, *study.curve_axes)
-    marks = ["step of the scores"] * (study.scored_at is not None)
+    marks = ["95% interval of the mean"] * bool((means["high"] > means["low"]).any())
+    marks += ["step of the scores"] * (study.scored_at is not None)
     marks += ["the task switches"] * bool(study.switches)
     return _with_legends(figure, study, means, marks, own=len(tasks) == 1 < len(groups))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from full import runner
@@ -26,5 +28,11 @@ def test_only_the_resets_that_happened_are_marked(reset_twice):
     assert marks(config, evaluations, rows) == [[30, 50], [5, 15]]  # (step − 20) / 2 updates
     unfinished = rows[rows["env_step"] <= 40]
     assert marks(config, evaluations, unfinished) == [[30], [5]]
-    forked_at_40 = rows.assign(resets=(rows["env_step"] > 40).astype(int))
-    assert marks(config, evaluations, forked_at_40) == [[50], [15]]
+
+
+def test_a_fork_with_new_settings_shows_the_resets_that_its_rows_count(reset_twice):
+    config, evaluations, rows = reset_twice
+    rescheduled = replace(config, reset_at=(10, 22, 24, 50))
+    assert marks(rescheduled, evaluations, rows) == [[40, 50], [10, 15]]
+    faster = replace(config, replay_ratio=8)
+    assert marks(faster, evaluations, rows) == [[30, 50], [10, 20]]
