@@ -50,7 +50,7 @@ COMMANDS = {
     "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",
     "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
     "dog-stand/ofn-long": (
-        "full.train --task dog-stand --steps 450000 --eval-every 50000 --log-every 25000"
+        "full.train --task dog-stand --steps 1000000 --eval-every 50000 --log-every 25000"
         " --label ofn-long"
     ),
     **{
