@@ -34,7 +34,7 @@ def control_runs() -> Iterator[Row]:
     for name in sorted({folder.name for folder in SHELF.glob("*/")} - HAVE_OWN_TABLES):
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
-            steps, returns = number(last["env_step"].min()), last["return"]
+            steps, returns = f"{last['env_step'].min():,}", last["return"]
             possible = possible_returns((task, 0) for task in last["task"])
             yield (
                 f"`{name}`",

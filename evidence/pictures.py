@@ -10,7 +10,12 @@ from mvp.lab.commands.experiment import Results
 from mvp.lab.reports import plots
 
 FOLDER = ROOT / "docs" / "pictures"
-METHODS = {"sac": "SAC", "ofn": "SAC with OFN", "xqc": "A small XQC (--preset dog)"}
+METHODS = {
+    "sac": "SAC",
+    "ofn": "SAC with OFN",
+    "xqc": "A small XQC (--preset dog)",
+    "ofn-long": "SAC with OFN, one long run",
+}
 # Thousands of steps, and the mean return of 10 seeds, from github.com/danielpalenicek/xqc.
 PUBLISHED_XQC = {
     "dog-stand": {100: 611, 200: 940, 300: 965, 400: 964},
