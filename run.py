@@ -82,9 +82,7 @@ def main(arguments: list[str]) -> int:
     if target in ("test", "check"):
         install("physics", "dev")
         if target == "test":
-            # Workers take long stretches of tests, so a file's fixtures are seldom made twice.
-            workers = ["-n", "auto", "--maxprocesses=4", "--dist=worksteal"]
-            return call([PYTHON, "-m", "pytest", *workers, *rest], ROOT)
+            return call([PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest], ROOT)
         return max(abs(call([str(SCRIPTS / tool), *flags], ROOT)) for tool, *flags in CHECKS)
     if target == "site":
         if not (ROOT / "lessons" / "instructor").is_dir():
