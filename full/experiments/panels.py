@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from full.experiments.results import method_of
+from full.reports import events
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import colours, text, usual_colour
@@ -168,11 +169,9 @@ def _mark_priming(panel: Axes, view: View, x: str) -> None:
 
 
 def _mark_switch(panel: Axes, view: View, x: str) -> None:
-    moments = set()
+    moments: set[float] = set()
     for arm in view.arms:
-        rows = view.rows("train", arm)
-        if 0 < (at := view.config(arm).switch_at) < rows["env_step"].max():
-            moments.add(float(np.interp(at, rows["env_step"], rows[x])))
+        moments.update(events.logged_switches(view.config(arm), view.rows("train", arm), x))
     for moment in moments:
         panel.axvline(moment, color="0.3", gid=SWITCH, **MARKS[SWITCH])
 

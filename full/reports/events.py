@@ -4,12 +4,21 @@ The axis `x` is "env_step" or "updates". A moment that the settings do not fix i
 the end of an episode.
 """
 
+import numpy as np
+import pandas as pd
+
 from full.config import Config
 from mvp.core.schedule import Schedule, make_schedules
 
 
 def switches(config: Config, x: str) -> list[float]:
     return [_on_axis(config, config.switch_at, x)] if 0 < config.switch_at < config.steps else []
+
+
+def logged_switches(config: Config, rows: pd.DataFrame, x: str) -> list[float]:
+    """From a run's own rows, since it may be unfinished, or a fork at another replay ratio."""
+    steps, at = rows["env_step"], config.switch_at
+    return [float(np.interp(at, steps, rows[x]))] if 0 < at < steps.max() else []
 
 
 def interventions(config: Config, x: str) -> list[float]:

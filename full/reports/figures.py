@@ -52,8 +52,7 @@ def _mark_events(panel: Axes, config: Config, rows: pd.DataFrame, x: str) -> Non
     if resets := _resets(rows, x, events.interventions(config, x)):
         top, across = [0.98] * len(resets), panel.get_xaxis_transform()
         panel.plot(resets, top, transform=across, color="0.3", label=RESET, **plots.RESET)
-    if 0 < config.switch_at < rows["env_step"].max():
-        at = float(np.interp(config.switch_at, rows["env_step"], rows[x]))
+    for at in events.logged_switches(config, rows, x):
         panel.axvline(at, color="0.3", label="the task switches", **plots.SWITCH)
 
 
