@@ -5,7 +5,7 @@ side by side.
 """
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -133,9 +133,14 @@ class Pool:
     def play(self, episodes: Sequence[EvalEpisode]) -> list[Episode]:
         return self._call("play", list(enumerate(episodes)))
 
-    def score(self, episodes: Sequence[EvalEpisode]) -> list[tuple[float, int]]:
-        """Only each episode's return and its count of faults, which take no room."""
-        return self._call("score", list(enumerate(episodes)))
+    def score(self, episodes: Sequence[EvalEpisode]) -> Iterator[tuple[float, int]]:
+        """Only each episode's return and its count of faults, which take no room.
+
+        Workers play them all at once. Without workers, each is played when it is asked for.
+        """
+        if self.local:
+            return (self.local.score(*call) for call in enumerate(episodes))
+        return iter(self._call("score", list(enumerate(episodes))))
 
     def state_dict(self) -> list[dict[str, Any]]:
         states = self._call("save", [(run,) for run in range(len(self.obs))])

@@ -20,7 +20,7 @@ Learn = Callable[[State, UpdateGroup], None]
 
 def train(state: State, fast: Learn | None = None) -> Iterator[None]:
     """Act, store, intervene, update × ratio, measure; until every run has finished."""
-    measure(state)
+    yield from measure(state)
     yield
     while state.has_time_left().any() or state.pending_updates().any():
         ready = np.flatnonzero(state.has_time_left() & (state.pending_updates() == 0))
@@ -30,7 +30,7 @@ def train(state: State, fast: Learn | None = None) -> Iterator[None]:
             state.timetable.intervene(state, ready)
         for group in state.update_groups(GROUP, GROUP, state.agent.period):
             (fast or learn)(state, group)
-        measure(state)
+        yield from measure(state)
         yield
 
 

@@ -1,7 +1,7 @@
 """The rows of eval.csv and train.csv."""
 
+from collections.abc import Generator, Iterator
 from functools import partial
-from itertools import islice
 
 import numpy as np
 import torch
@@ -18,21 +18,23 @@ from mvp.core.seeding import stream
 from mvp.settings import require
 
 
-def measure(state: State) -> None:
+def measure(state: State) -> Iterator[None]:
+    """Add the rows that are due. An evaluation that is stopped where this yields is still due."""
     clock, finished = state.clock, ~state.has_time_left()
+    train, evaluation = state.cadences["train"], state.cadences["eval"]
     has_data = state.replay.size > 0
-    for name, rows, due in [
-        ("train", diagnostics, has_data & state.cadences["train"].due(clock, finished, True)),
-        ("eval", evaluations, state.cadences["eval"].due(clock, finished)),
-    ]:
-        if runs := np.flatnonzero(due).tolist():
-            state.rows[name] += rows(state, runs)
-            for run in runs:
-                state.cadences[name].done(clock, run)
+    if runs := np.flatnonzero(has_data & train.due(clock, finished, True)).tolist():
+        state.rows["train"] += diagnostics(state, runs)
+        for run in runs:
+            train.done(clock, run)
+    if runs := np.flatnonzero(evaluation.due(clock, finished)).tolist():
+        state.rows["eval"] += yield from evaluations(state, runs)
+        for run in runs:
+            evaluation.done(clock, run)
 
 
-def evaluations(state: State, runs: list[int]) -> list[Columns]:
-    """The mean return without exploration. All the episodes are played side by side."""
+def evaluations(state: State, runs: list[int]) -> Generator[None, None, list[Columns]]:
+    """The mean return without exploration. It yields between a run's episodes."""
     clock, seeds, count = state.clock, state.seeds, state.config.eval_episodes
     policies = {run: state.policy(run) for run in runs}
     episodes = [
@@ -45,9 +47,13 @@ def evaluations(state: State, runs: list[int]) -> list[Columns]:
         for run in runs
         for number in range(count)
     ]
-    scores, rows = iter(state.pool.score(episodes)), []
+    scores, rows = state.pool.score(episodes), []
     for run, policy in policies.items():
-        totals, faults = zip(*islice(scores, count), strict=True)
+        played = [next(scores)]
+        while len(played) < count:
+            yield  # 100 games of Atari take minutes, and Ctrl-C must not wait for them all
+            played.append(next(scores))
+        totals, faults = zip(*played, strict=True)
         rows.append(
             {
                 "seed": seeds[run],

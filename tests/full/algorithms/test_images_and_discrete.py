@@ -16,7 +16,7 @@ from full.config import Config
 from full.stored import load_agent
 from full.training import loop
 from full.training.accelerate import FixedUpdates, with_compiled_losses
-from full.training.measure import evaluations
+from full.training.measure import measure
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.core.interventions import make_intervention
@@ -225,7 +225,9 @@ def test_spr_is_evaluated_with_noise_in_its_weights():
     advantage.weight.data.zero_()
     advantage.bias.data.zero_()
     # The actions pay 2, 3 and 4 at each of six steps. Without noise, the first wins every tie.
-    assert evaluations(state, [0])[0]["return"] == pytest.approx(6 * 3, abs=2)
+    state.cadences["eval"].latest[:] = -1  # so that another evaluation is due
+    list(measure(state))
+    assert state.rows["eval"][-1]["return"] == pytest.approx(6 * 3, abs=2)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from full import runner
+from full.envs import pool
 from full.jobs import job as job_module
 from mvp.core.clock import Clock
 from tests.full import tiny
@@ -88,6 +89,21 @@ def test_the_hard_case_is_hard(tmp_path):
     assert min(agent["counters"]["added"]) > 2 * HARD["capacity"]
     assert min(agent["counters"]["resets"]) >= 1
     assert len(set(agent["counters"]["decisions"])) > 1
+
+
+def test_an_evaluation_can_be_stopped_between_episodes_and_is_then_made_again(
+    tmp_path, monkeypatch
+):
+    played, score = [], pool.score
+    monkeypatch.setattr(pool, "score", lambda *args: played.append(1) or score(*args))
+    settings = {"task": tiny.WALK, "steps": 22, "eval_episodes": 3}
+    whole, broken = (job(tmp_path / name, (0, 1), **settings) for name in ("whole", "broken"))
+    with closing(broken()) as shares:
+        while len(played) < 2 * 3 + 1:  # the evaluations at step 0, and one episode of the next
+            next(shares)
+    assert len(played) == 7
+    assert tiny.table(broken.folder, "eval")["env_step"].tolist() == [0, 0]
+    assert finish(broken) == finish(whole)
 
 
 def test_rows_from_after_the_last_checkpoint_are_not_doubled(tmp_path):

@@ -6,7 +6,7 @@ import torch
 
 from full.envs.episodes import Episode, play, returns
 from full.envs.pool import make_simulator
-from full.training.measure import evaluations, run_loss, values
+from full.training.measure import measure, run_loss, values
 from mvp.core.seeding import stream, torch_seeded
 from tests.full.algorithms.test_sac import PlainSAC, finish, start
 from tests.mvp.core.parts import assign, close, same, snapshot
@@ -72,7 +72,8 @@ def test_evaluation_is_the_mean_return_of_the_mean_action():
         simulator.reset(stream(0, "evaluation", 0, number))
         totals.append(sum(simulator.step(np.tanh([0.5])).reward for _ in range(4)))
     assert len(set(totals)) == 3
-    assert evaluations(state, [0])[0]["return"] == pytest.approx(np.mean(totals))
+    list(measure(state))
+    assert state.rows["eval"][0]["return"] == pytest.approx(np.mean(totals))
 
 
 @torch.no_grad()
