@@ -1,6 +1,6 @@
 """Results read back from disk: our run folders, published curves, or the lake's folders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,7 @@ def read(found: Sequence[Source], chosen: Chosen) -> Stored:
                     raise
                 unread.setdefault(error.cause, []).append(source.name)
     notes += [f"Left out {listed(files)}: the file {cause}." for cause, files in unread.items()]
+    notes += _precision_notes([one for one in found if one.command in sources.CONTROL])
     if lakes := [source.name for source in found if source.command in sources.LAKE]:
         if not parts:
             return lake.read(found)
@@ -84,6 +85,27 @@ def _run_folder(source: Source) -> Part:
     return Part(
         source.name, label, settings["task"], seeds, settings, tables, code=code, colour=colour
     )
+
+
+def _precision_notes(runs: Sequence[Source]) -> Iterator[str]:
+    """A label and its settings hold the precision that was asked for, which a machine may lack."""
+    used: dict[str, list[str]] = {}
+    refused = []
+    for run in runs:
+        machines = entry(run, "environments", list) if "environments" in run.record else []
+        own = {str(one.get("precision")) for one in machines if isinstance(one, dict)}
+        for precision in sorted(own):
+            used.setdefault(precision, []).append(run.name)
+        asked = run.record["settings"].get("precision", "auto")
+        if asked != "auto" and any(precision != asked for precision in own):
+            refused.append(run.name)
+    if refused:
+        yield f"A machine lacked the --precision of these runs: {listed(refused)}."
+    if len(used) > 1:
+        groups = "; ".join(
+            f"{precision} in {listed(names, 3)}" for precision, names in used.items()
+        )
+        yield f"The runs were trained at different precisions: {groups}."
 
 
 def _settings(source: Source) -> dict[str, Any]:

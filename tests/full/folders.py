@@ -25,7 +25,7 @@ def write(path, text):
     Path(path).write_bytes(text.encode())
 
 
-def run_folder(path, label, returns, q=1, late=0, code="a", **settings):
+def run_folder(path, label, returns, q=1, late=0, code="a", used=("float32",), **settings):
     """`returns` holds each seed's at steps 0, 100 and so on. Rows come `late` steps after those."""
     config = Config(**{"task": "dog-run", "steps": 200, "eval_every": 100, **settings})
     evaluations = "seed,env_step,updates,return,diverged,physics_errors\n"
@@ -38,4 +38,5 @@ def run_folder(path, label, returns, q=1, late=0, code="a", **settings):
     write(f"{path}/eval.csv", evaluations)
     write(f"{path}/train.csv", inside)
     about = {"label": label, "seeds": [*returns], "settings": describe(config), "code": [code]}
+    about["environments"] = [{"precision": precision} for precision in used]
     write_json(Path(path, "config.json"), {"command": "full.train", **about})

@@ -221,3 +221,19 @@ def test_limits(module, limit, cause, monkeypatch):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match=cause):
         load("x")
+
+
+@pytest.mark.parametrize(
+    ("asked", "used", "notes"),
+    [
+        ("auto", ["float32"], []),
+        ("bf16", ["float32"], ["lacked the --precision of these runs: x/2."]),
+        ("bf16", ["bf16"], ["precisions: float32 in x/1; bf16 in x/2."]),
+        ("bf16", ["bf16", "float32"], ["these runs: x/2.", "float32 in x/1, x/2; bf16 in x/2."]),
+    ],
+)
+def test_notes_give_the_precisions_that_were_really_used(asked, used, notes):
+    run_folder("x/1", "a", {0: [1]})
+    run_folder("x/2", "b", {0: [2]}, precision=asked, used=used)
+    for note, end in zip(load("x").notes, notes, strict=True):
+        assert note.endswith(end)
