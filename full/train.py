@@ -74,21 +74,24 @@ def main(argv: cli.Argv) -> None:
     from full.jobs import summary
     from full.runner import train
 
-    summary.introduce(config, command.preset, label, seeds, running)
+    summary.introduce(config, None if file.record else command.preset, label, seeds, running)
     for out, stack in folders.items():
         job = train(config, out, stack, label, **vars(running), fork=command.fork)
         summary.conclude(config, out, job.table, running.tensorboard)
 
 
 def label_of(config: Config, base: Config, file: Settings) -> str:
-    """The settings of an earlier run bring its label, and any changes are added to it."""
+    """The settings of an earlier run bring its label, where a change replaces the old value."""
     if not file.record:
         return method_label(config, base)
     was, now = describe(base) | file.record["settings"], describe(config)
     changed = [name for name in now if now[name] != was.get(name) and name not in NOT_THE_METHOD]
     if {"algorithm", "ofn", "replay_ratio"} & set(changed):  # the old label names these
         return method_label(config, base)
-    return " ".join([str(file.record.get("label")), *(word(name, now[name]) for name in changed)])
+    label = f"{file.record.get('label')} "
+    for name in changed:
+        label = label.replace(f" {word(name, was.get(name))} ", " ") + f"{word(name, now[name])} "
+    return label[:-1]
 
 
 if __name__ == "__main__":

@@ -21,8 +21,13 @@ from mvp.lab.execution.machine import cores
 BODIES = ("dog", "humanoid")  # each has a preset of its name
 
 
-def introduce(config: Config, preset: str, label: str, seeds: range, running: Running) -> None:
-    """It first refuses a job that this machine cannot hold."""
+def introduce(
+    config: Config, preset: str | None, label: str, seeds: range, running: Running
+) -> None:
+    """It first refuses a job that this machine cannot hold.
+
+    `preset` is None if the settings are those of an earlier run.
+    """
     device = choose_device(running.device)
     running.require_cores(cores())
     require_fit(config, len(seeds), device)
@@ -36,17 +41,18 @@ def introduce(config: Config, preset: str, label: str, seeds: range, running: Ru
         f"Length    {config.steps:,} simulator steps at action repeat {config.action_repeat}, "
         f"{updates:,} updates a seed"
     )
-    say(f"Settings  preset {preset}" + (f": {changes}" if changes else ""))
+    origin = f"preset {preset}" if preset else "those of an earlier run"
+    say(f"Settings  {origin}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
     if preset == "default" and config.algorithm == "sac" and config.task.startswith(BODIES):
         say("The default preset has the paper's settings. These presets did better, out of 1,000:")
         for name in BODIES:
             say(f"  {reached_by(name)}")
-    elif preset in BODIES:
+    elif preset and preset in BODIES:
         say(f"Our runs  {reached_by(preset)}")
     if (
         device.type == "cpu"
-        and preset != "quick"
+        and preset not in ("quick", None)
         and settings_of("quick", config.algorithm) != usual
     ):
         say("This is a CPU. For a run that learns in minutes, try --preset quick.")

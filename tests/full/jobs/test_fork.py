@@ -76,6 +76,15 @@ def test_a_new_learning_rate_acts_and_a_report_keeps_the_fork_apart(parent):
     assert load(parent.parent).runs["method"].nunique() == 3
 
 
+def test_a_fork_is_introduced_by_its_own_settings(parent, capsys):
+    """Its label has one value of each setting, and it has no preset to offer another for."""
+    out = fork(parent, "--steps 42 --batch-size 4")
+    was = tiny.record(parent)["label"].split()
+    was.remove("batch-size=8")
+    assert tiny.record(out)["label"].split() == [*was, "batch-size=4"]
+    assert "preset" not in capsys.readouterr().out
+
+
 @pytest.mark.slow
 def test_it_resumes_with_or_without_its_parent(parent):
     whole = tiny.texts(fork(parent, "--steps 100 --replay-ratio 2", "whole"))
