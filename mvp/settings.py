@@ -123,7 +123,8 @@ def _number(name: str, value: Any, kind: type, rules: Any) -> Any:
         (value < rules["below"], "below", rules["below"]),
         (value <= rules["most"], "at most", rules["most"]),
     ]:
-        require(holds, f"{name} must be {words} {bound:,}, not {value}")
+        if not holds:  # not `require`, which would write the message for every number of a sweep
+            raise InputError(f"{name} must be {words} {bound:,}, not {value}")
     require(kind(value) == value, f"{name} must be a whole number, not {value}")
     return kind(value)
 

@@ -37,6 +37,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", blocks("extending.md", "sh")[1].splitlines(), ids=BRIEF)
 def test_the_example_plugs_into_each_tier(line, tmp_path, monkeypatch):
     _, _, command, *flags = shlex.split(line)

@@ -159,7 +159,7 @@ def advice(kind: str, remedy: str) -> str:
 
 def _column(rows: pd.DataFrame, name: str) -> pd.Series:
     """All NaN where this tier has no such column."""
-    return rows.reindex(columns=[name])[name]
+    return rows[name] if name in rows else pd.Series(float("nan"), rows.index)
 
 
 def _since(rows: pd.DataFrame, holds: pd.Series) -> str:

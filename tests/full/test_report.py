@@ -32,8 +32,8 @@ def look(*tasks, at=None):
 
 
 @pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    """A whole report, from a process that cannot import a simulator."""
+def words(tmp_path_factory):
+    """The arguments for a report with every part, but for --out."""
     root = tmp_path_factory.mktemp("a report é")
     run_folder(root / "runs/1", LABEL, {0: [0, 2], 1: [0, 4]}, steps=100)
     run_folder(root / "runs/2", LABEL, {0: [0, 6], 1: [0, 40]}, steps=100, task="dog-walk")
@@ -43,14 +43,17 @@ def out(tmp_path_factory):
     )
     for task in ("dog-run", "dog-walk"):
         write(root / f"tdmpc2/{task}.csv", TDMPC2)
-    code = (
-        "import runpy, sys; sys.modules.update(dm_control=None, mujoco=None)\n"
-        "runpy.run_module('full.report', run_name='__main__')"
-    )
-    words = [root / "runs", root / "tdmpc2", "--tasks", "Dog", "--at", "1e2", "--out", root / "out"]
-    words += ["--intervals", "percentile"]
-    subprocess.run([sys.executable, "-c", code, *words], check=True, cwd=Path(__file__).parents[2])
-    return root / "out"
+    flags = ["--tasks", "Dog", "--at", "1e2", "--intervals", "percentile"]
+    return [str(root / "runs"), str(root / "tdmpc2"), *flags]
+
+
+@pytest.fixture(scope="module")
+def out(words, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("its files é")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+        report.main([*words, "--out", str(folder)])
+    return folder
 
 
 def test_the_numbers(out):
@@ -89,6 +92,18 @@ def test_the_page_stands_alone_and_labels_stay_text(out):
     assert LABEL not in page and html.escape(LABEL) in page
     assert "13.0 (4.0 to 22.0)" in page and "No method has the task(s) dog-stand, dog-trot" in page
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
+
+
+@pytest.mark.slow
+def test_the_page_holds_its_figures_and_needs_no_simulator(words, tmp_path):
+    code = (
+        "import runpy, sys; sys.modules.update(dm_control=None, mujoco=None)\n"
+        "runpy.run_module('full.report', run_name='__main__')"
+    )
+    out = tmp_path / "out"
+    command = [sys.executable, "-c", code, *words, "--out", out]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+    page = (out / "report.html").read_text(encoding="utf-8")
     images = [base64.b64decode(data) for data in re.findall('base64,(.*?)"', page)]
     assert len(images) == 5 and set(images) == {file.read_bytes() for file in out.glob("*.png")}
     for file in out.glob("*.png"):

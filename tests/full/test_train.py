@@ -276,7 +276,9 @@ def test_a_complete_run_is_reported_and_left_alone(out, capsys):
     assert tiny.files(out) == before
 
 
-@pytest.mark.parametrize("sampler", ["uniform", "prioritised"])
+@pytest.mark.parametrize(
+    "sampler", [pytest.param("uniform", marks=pytest.mark.slow), "prioritised"]
+)
 def test_more_steps_extend_a_run_as_if_it_had_never_ended(tmp_path, sampler):
     shared = {"sampler": sampler, "reset_every_steps": 40}
     whole = run(tmp_path / "whole", steps=100, **shared)
