@@ -100,6 +100,13 @@ COMMANDS = {
     "drq/0": f"{_DRQ.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq",
     "drq/1": f"{_DRQ.format(80000)} --batch-size 128 --first-seed 1 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
+    **{
+        f"spr/{seed}": (
+            "full.train --algorithm spr --steps 10000 --eval-every 2500 --eval-episodes 20"
+            f" --log-every 2500 --first-seed {seed} --label spr"
+        )
+        for seed in range(2)
+    },
     "spr-quick": "full.train --algorithm spr --preset quick --label spr",
     "ladder": "full.sweep ladder --size reduced --workers 2",
     "switch": "full.sweep switch --size reduced --workers 1",
