@@ -97,8 +97,10 @@ COMMANDS = {
     "cartpole-swingup/td3": "full.train --algorithm td3 --preset quick --seeds 3 --label td3",
     "td3": "full.sweep td3 --size reduced --workers 1",
     "dqn": "full.train --algorithm dqn --seeds 3 --label dqn",
-    "drq/0": f"{_DRQ.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq",
-    "drq/1": f"{_DRQ.format(80000)} --batch-size 128 --first-seed 1 --label drq",
+    "drq-cartpole/0": (
+        f"{_DRQ.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq"
+    ),
+    "drq-cartpole/1": f"{_DRQ.format(80000)} --batch-size 128 --first-seed 1 --label drq",
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     **{
         f"spr/{seed}": (

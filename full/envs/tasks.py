@@ -78,6 +78,7 @@ GAMES = {
     "seaquest": (68.4, 42054.7),
     "up_n_down": (533.4, 11693.2),
 }
+GAMES_BELOW_ZERO = ("boxing", "pong", "private_eye")  # in the others, points are never taken away
 # Changes of dynamics that --switch-to takes, each a factor on every action.
 MOTORS = {"reversed-motors": -1.0, "weak-motors": 0.5}
 
@@ -106,7 +107,7 @@ def is_atari(task: str) -> bool:
 
 
 def human_normalised(scores: Any, games: Any) -> Any:
-    """0 is the score of random play, and 1 that of a person. Both are pandas columns."""
+    """0 is the score of random play, and 1 that of a person. `games` is a pandas column."""
     random, human = (games.map({name: pair[at] for name, pair in GAMES.items()}) for at in (0, 1))
     return (scores - random) / (human - random)
 
@@ -121,9 +122,17 @@ def action_size(task: str) -> int | None:
 def possible_returns(tasks: Iterable[tuple[str, int]]) -> tuple[float, float]:
     """Over these tasks, each with its --episode-steps. The suite, but for lqr, pays 0 to 1."""
     tasks = [*tasks]
+    if all(task in GAMES and task not in GAMES_BELOW_ZERO for task, _ in tasks):
+        return 0.0, math.inf
     if any(task not in TASKS or task.startswith("lqr") for task, _ in tasks):
         return -math.inf, math.inf
     return 0.0, float(max(steps or EPISODE_STEPS for _, steps in tasks))
+
+
+def possible_normalised(games: Any) -> tuple[float, float]:
+    """The limits of human-normalised scores, over a pandas column of games."""
+    lowest, highest = possible_returns((game, 0) for game in games)
+    return float(human_normalised(lowest, games).min()), highest
 
 
 def _letters(name: str) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from full.config import Config
-from full.envs.tasks import GAMES, human_normalised
+from full.envs.tasks import GAMES, human_normalised, possible_normalised
 from full.experiments import panels
 from full.experiments.panels import View
 from full.experiments.results import final_rows, limits
@@ -112,7 +112,7 @@ def rank_by_seed(results: Results) -> Figures:
 
 def benchmark(results: Results) -> Figures:
     """The aggregates over tasks; and for each ratio, returns and Q on each task."""
-    figures = {"aggregates": _aggregates(View.of(results))}
+    figures = {"aggregates": _aggregates(View.of(results), limits(results.arms))}
     for ratio, view in View.of(results).by("replay_ratio").items():
         figures[f"returns-ratio-{text(ratio)}"] = _by_task(view, "return")
         figures[f"q-ratio-{text(ratio)}"] = _by_task(view, "q_mean")
@@ -125,9 +125,11 @@ def across_tasks(results: Results) -> Figures:
     tasks = rows["arm"].map(lambda arm: results.arms[arm].config.task)
     if tasks.isin(GAMES).all():
         rows = rows.assign(**{"return": human_normalised(rows["return"], tasks)})
-    normalised = View.of(results._replace(tables=results.tables | {"eval": rows}))
-    what = "human-normalised score" if tasks.isin(GAMES).all() else "evaluation return"
-    return {"aggregates": _aggregates(normalised, what), "returns": _by_task(view, "return")}
+        normalised = View.of(results._replace(tables=results.tables | {"eval": rows}))
+        aggregates = _aggregates(normalised, possible_normalised(tasks), "human-normalised score")
+    else:
+        aggregates = _aggregates(view, limits(results.arms))
+    return {"aggregates": aggregates, "returns": _by_task(view, "return")}
 
 
 def heat_map(results: Results) -> Figures:
@@ -212,7 +214,7 @@ def _by_seed(view: View, columns: Sequence[str]) -> Figure:
     return panels.finish_figure(figure, axes)
 
 
-def _aggregates(view: View, what: str = "evaluation return") -> Figure:
+def _aggregates(view: View, possible: stats.Limits, what: str = "evaluation return") -> Figure:
     """Mean, IQM and median of the final returns, a row for each method."""
     methods, tasks = view.methods(), len(view.by("task"))
     ratios = len(view.by("replay_ratio")) > 1
@@ -227,7 +229,7 @@ def _aggregates(view: View, what: str = "evaluation return") -> Figure:
         for row, method in enumerate(methods):
             by_task = final_rows(method.rows("eval")).groupby("arm")["return"]
             estimate = stats.aggregate([task for _, task in by_task], metric, method="wide")
-            value, low, high = estimate.within(limits(view.results.arms))
+            value, low, high = estimate.within(possible)
             if np.isfinite(low):
                 colour = plots.style(view.colour(method.arms[0]))["color"]
                 panel.barh(row, high - low, left=low, height=0.6, color=colour, alpha=0.75)

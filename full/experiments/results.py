@@ -6,7 +6,7 @@ from typing import Any, cast
 import pandas as pd
 
 from full.diagnosis import findings
-from full.envs.tasks import GAMES, human_normalised, possible_returns
+from full.envs.tasks import GAMES, human_normalised, possible_normalised, possible_returns
 from full.jobs.job import Job
 from mvp.lab.commands.experiment import Arm, Results
 from mvp.lab.commands.naming import describe, word
@@ -64,6 +64,8 @@ def summary(runs: pd.DataFrame, possible: Limits) -> str:
     games = runs["task"].isin(GAMES).all() and runs["task"].nunique() > 1
     if games:
         runs = runs.assign(**{"return": 100 * human_normalised(runs["return"], runs["task"])})
+        lowest, highest = possible_normalised(runs["task"])
+        possible = 100 * lowest, 100 * highest
     width = max(map(len, ["method", *runs["method"]]))
     lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged  NaN"]
     for method, rows in runs.groupby("method", sort=False):

@@ -7,11 +7,12 @@ import pandas as pd
 
 from full.config import NOT_THE_METHOD
 from full.diagnosis import findings, q_bound
-from full.envs.tasks import GAMES, human_normalised, possible_returns
+from full.envs.tasks import GAMES, human_normalised, possible_normalised, possible_returns
 from full.reports import scoring
 from full.reports.figures import STEPS, UPDATES
 from mvp.lab.reading.collection import RUN, Stored, listed
 from mvp.lab.reports.study import Study, diagnoses, require_fit, seed_notes, with_divergence
+from mvp.lab.stats import Limits
 from mvp.settings import require
 
 BOUND = (
@@ -76,12 +77,16 @@ def study(
         bound=BOUND,
         findings=found,
         intervals=intervals,
-        possible=possible_returns(
-            (task, settings.get("episode_steps", 0))
-            for task, settings in runs[["task", "settings"]].to_numpy()
-        ),
+        possible=possible_normalised(rows["task"]) if games else _possible(runs),
         incidental=NOT_THE_METHOD,
         notes=notes,
+    )
+
+
+def _possible(runs: pd.DataFrame) -> Limits:
+    return possible_returns(
+        (task, settings.get("episode_steps", 0))
+        for task, settings in runs[["task", "settings"]].to_numpy()
     )
 
 

@@ -129,6 +129,33 @@ def test_a_method_keeps_its_colour_where_others_are_absent():
         assert {line.get_color() for line in panel.lines} == {plots.COLOURS[1]}
 
 
+@pytest.mark.parametrize(
+    ("methods", "seeds", "thin"), [(1, 1, 0), (1, 2, 2), (4, 3, 12), (1, 4, 0), (5, 2, 0)]
+)
+def test_a_few_seeds_are_each_drawn_beside_their_mean(methods, seeds, thin):
+    for method in range(methods):
+        run_folder(
+            f"{method}", f"m{method}", {seed: [0, 10 * method + seed] for seed in range(seeds)}
+        )
+    found, _, _ = look()
+    figure = charts.curves(found, study.curve_means(found))
+    drawn = figure.axes[0].lines[methods:-1]  # after the means, and before the step of the scores
+    expected = [(plots.COLOURS[m], 10 * m + seed) for m in range(methods) for seed in range(seeds)]
+    assert [(line.get_color(), line.get_ydata()[-1]) for line in drawn] == expected[:thin]
+    assert ("one seed" in [text.get_text() for text in figure.legends[0].texts]) == bool(thin)
+
+
+@pytest.mark.parametrize(("game", "lowest"), [("assault", -222.4 / 519.6), ("pong", None)])
+def test_an_interval_stops_at_a_score_of_zero_unless_the_game_goes_lower(game, lowest):
+    run_folder("1", "spr", {0: [0, 1], 1: [0, 20]}, task=game)
+    run_folder("2", "far", {0: [0, 1], 1: [0, 900]}, task=game)
+    _, means, _ = look()
+    if lowest is None:
+        assert means.loc["spr", "low"] < -1
+    else:
+        assert means.loc["far", "low"] == pytest.approx(lowest)
+
+
 def test_more_than_fourteen_methods_are_split_into_even_panels():
     write("many.csv", TIDY + "".join(f"{n},dog-run,8,,0,100,0\n" for n in range(15)))
     found, _, _ = look()

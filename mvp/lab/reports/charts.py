@@ -16,8 +16,10 @@ from mvp.lab.reports.study import Study
 from mvp.lab.stats import METRIC_NAMES
 
 WIDTH = 46  # characters in a line of a method's name
+FEW_METHODS, FEW_SEEDS = 4, 3
 MARKS: dict[str, dict[str, Any]] = {
     "95% interval of the mean": {"linewidth": 8, "alpha": 0.25},
+    "one seed": {"linewidth": 0.7, "alpha": 0.6},
     "bound on Q": {"linestyle": (0, (1, 1)), "linewidth": 2.2},
     "last value before NaN": {"linestyle": "none", "marker": "x"},
     "step of the scores": {"linewidth": 0.8},
@@ -30,10 +32,14 @@ def curves(study: Study, means: pd.DataFrame) -> Figure:
     tasks = [rows for _, rows in means.groupby("task")]
     groups = tasks if len(tasks) > 1 else _crowds(study, means)
     figure, axes = _panels(len(groups), 3 if len(tasks) > 1 else 2)
-    for panel, rows in zip(axes, groups, strict=True):
+    singled = [_few_seeds(study, rows) for rows in groups]
+    for panel, rows, runs in zip(axes, groups, singled, strict=True):
         task = rows["task"].iloc[0]
         _bands(panel, study, rows, "step")
-        # With two or three seeds a band can be far wider than anything that happened.
+        # With two or three seeds a band can be far wider than anything that happened. So the
+        # seeds themselves are drawn too, and the axis spans only what happened.
+        for (method, _), run in runs.groupby(["method", "seed"], sort=False):
+            panel.plot(run["step"], run["return"], **_look(study, method), **MARKS["one seed"])
         seen = study.curves.loc[study.curves["task"] == task, "return"]
         low, span = seen.min(), seen.max() - seen.min() or 1
         panel.set_ylim(low - 0.05 * span, low + 1.05 * span)
@@ -44,6 +50,7 @@ def curves(study: Study, means: pd.DataFrame) -> Figure:
         part = f" ({axes.index(panel) + 1} of {len(axes)})" * (len(tasks) < len(axes))
         _finish(panel, task + part, *study.curve_axes)
     marks = ["95% interval of the mean"] * bool((means["high"] > means["low"]).any())
+    marks += ["one seed"] * any(map(len, singled))
     marks += ["step of the scores"] * (study.scored_at is not None)
     marks += ["the task switches"] * bool(study.switches)
     return _with_legends(figure, study, means, marks, own=len(tasks) == 1 < len(groups))
@@ -153,11 +160,19 @@ def _panels(count: int, columns: int) -> tuple[Figure, list[Axes]]:
 
 
 def _bands(panel: Axes, study: Study, rows: pd.DataFrame, x: str) -> None:
-    faint = 0.18 if rows["method"].nunique() <= 4 else 0.09
+    faint = 0.18 if rows["method"].nunique() <= FEW_METHODS else 0.09
     for method, own in rows.groupby("method", sort=False):
         look, marker = _look(study, method), "." if len(own) <= 8 else None
         estimate = own["value"], own["low"], own["high"]
         plots.band(panel, own[x], estimate, faint, label=label(str(method)), marker=marker, **look)
+
+
+def _few_seeds(study: Study, means: pd.DataFrame) -> pd.DataFrame:
+    """The curves behind one panel's means, of the methods that have two or three seeds."""
+    shown = means[["method", "task"]].drop_duplicates()
+    rows = study.curves.merge(shown).sort_values("step", kind="stable")
+    seeds = rows.groupby("method")["seed"].transform("nunique")
+    return rows[seeds.between(2, FEW_SEEDS) & (len(shown) <= FEW_METHODS)]
 
 
 def _seeds(panel: Axes, runs: pd.DataFrame, look: dict[str, Any]) -> None:

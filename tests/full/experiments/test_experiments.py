@@ -11,6 +11,7 @@ from full.config import Config
 from full.envs.tasks import DMC15, DOG
 from full.experiments import comparisons, conduct
 from full.experiments.named import EXPERIMENTS
+from full.experiments.results import limits, scores, summary
 from full.jobs.checks import warnings_for
 from full.runner import Job
 from full.stored import load
@@ -262,3 +263,19 @@ def test_the_effective_learning_rate_on_paper():
     decayed = rows.assign(learning_rate=[np.nan, 0.05])
     assert comparisons.effective_lr(decayed, config).tolist() == pytest.approx([0.12, 0.03])
     assert comparisons.effective_lr(rows, Config(hidden=(4,))).isna().all()
+
+
+def test_normalised_intervals_reach_below_random_play_down_to_a_score_of_zero():
+    games = ("assault", "krull")
+    arms = [Arm("SPR", Config(task=game)) for game in games]
+    tables = {
+        name: pd.concat([rows.assign(arm=arm) for arm in range(2)], ignore_index=True)
+        for name, rows in made_up([[1, 2, 3]] * 2).tables.items()
+    }
+    tables["eval"]["return"] = 5000 * tables["eval"]["seed"]
+    tables["train"] = tables["train"].assign(resets=0, nan=0)
+    results, lowest = Results(arms, tables), -1598 / (2665.5 - 1598)  # of Krull
+    mean = comparisons.across_tasks(results)["aggregates"].axes[0]
+    assert mean.patches[0].get_x() == pytest.approx(lowest)
+    runs = scores(results, {arm.config: "SPR" for arm in arms})
+    assert f" {100 * lowest:.1f} to " in summary(runs, limits(arms))
