@@ -8,9 +8,13 @@ _LONG, _SELDOM = "--steps 300000 --seeds 3", "--eval-every 25000 --log-every 100
 _PRIMED = "full.train --preset priming --eval-every 5000 --log-every 2500"
 _HIGH = "full.train --preset high-utd --task quadruped-run --replay-ratio 8 --steps 30000"
 _OFTEN = "--eval-every 2500 --log-every 1000"
-_DRQ = (
+_CARTPOLE = (
     "full.train --algorithm drq --task cartpole-swingup --action-repeat 8 --steps {}"
     " --warmup-steps 8000 --eval-every 20000"
+)
+_FINGER = (
+    "full.train --algorithm drq --task finger-spin --steps 30000 --batch-size {}"
+    " --log-every 5000 --eval-every 10000"
 )
 _PRIMING_ALONE = (
     "full.train --preset priming --steps 1000 --prime-updates 8000 --tau 0.05 --seeds 8"
@@ -98,9 +102,13 @@ COMMANDS = {
     "td3": "full.sweep td3 --size reduced --workers 1",
     "dqn": "full.train --algorithm dqn --seeds 3 --label dqn",
     "drq-cartpole/0": (
-        f"{_DRQ.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq"
+        f"{_CARTPOLE.format(140000)} --precision bf16 --batch-size 128 --first-seed 0 --label drq"
     ),
-    "drq-cartpole/1": f"{_DRQ.format(80000)} --batch-size 128 --first-seed 1 --label drq",
+    "drq-cartpole/1": f"{_CARTPOLE.format(80000)} --batch-size 128 --first-seed 1 --label drq",
+    **{
+        f"drq/finger-{seed}": f"{_FINGER.format(128)} --first-seed {seed} --label drq"
+        for seed in range(2)
+    },
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     **{
         f"spr/{seed}": (
