@@ -109,6 +109,12 @@ COMMANDS = {
         f"drq/finger-{seed}": f"{_FINGER.format(128)} --first-seed {seed} --label drq"
         for seed in range(2)
     },
+    **{
+        f"drq-batch/512-{seed}": (
+            f"{_FINGER.format(512)} --channels 8,16,32,64 --first-seed {seed} --label batch-512"
+        )
+        for seed in range(2)
+    },
     "drq-quick": "full.train --algorithm drq --preset quick --seeds 2 --label drq",
     **{
         f"spr/{seed}": (
