@@ -6,7 +6,7 @@ import pandas as pd
 
 from evidence.claims import recorded
 from full.diagnosis import findings, rewards_bound
-from full.jobs.shelf import SHELF
+from full.runs.shelf import SHELF
 from mvp.figures.study import BOUND
 from mvp.lab.diagnosis import diagnose
 

@@ -11,7 +11,7 @@ from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.envs.tasks import possible_returns
 from full.experiments import named
 from full.experiments.comparisons import effective_lr
-from full.jobs.shelf import SHELF
+from full.runs.shelf import SHELF
 from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"

@@ -7,11 +7,11 @@ from typing import Any
 from full.config import Config, method_label
 from full.experiments import own
 from full.experiments.conduct import conduct
-from full.jobs.checks import warn_of_slips
-from full.jobs.job import Job as Job
-from full.jobs.resources import choose_threads
-from full.jobs.running import CHECKPOINT_EVERY, Running
-from full.jobs.trained import read_record
+from full.runs.checks import warn_of_slips
+from full.runs.job import Job as Job
+from full.runs.resources import choose_threads
+from full.runs.running import CHECKPOINT_EVERY, Running
+from full.runs.trained import read_record
 from full.sweeps.flags import Command, Request
 from full.sweeps.sbatch import Slurm, refuse_flags
 from mvp.lab.commands import cli

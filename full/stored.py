@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from full.config import NOT_THE_METHOD, Config, names_in
-from full.jobs.shelf import SHELF
 from full.reports import published
 from full.reports.columns import Chosen, parse_chosen
 from full.reports.tables import COLUMNS, read_table
+from full.runs.shelf import SHELF
 from mvp import stored as lake
 from mvp.lab.commands.naming import describe, usual_colour
 from mvp.lab.reading import sources
@@ -18,7 +18,7 @@ from mvp.lab.reading.sources import Source, entry
 from mvp.settings import require
 
 if TYPE_CHECKING:
-    from full.jobs.loaded import TrainedAgent
+    from full.runs.loaded import TrainedAgent
 
 DEFAULTS = describe(Config())  # a folder that names no algorithm has the default one
 SHARED_DEFAULTS = {name: value for name, value in DEFAULTS.items() if name in names_in(Config)}
@@ -42,7 +42,7 @@ def load_agent(
     A folder never chooses code to run. So if the run used an `algorithm` or an `encoder` of your
     own, give it here.
     """
-    from full.jobs.loaded import TrainedAgent  # reading results needs no simulator, and this does
+    from full.runs.loaded import TrainedAgent  # reading results needs no simulator, and this does
 
     return TrainedAgent(Path(run).expanduser(), seed, algorithm, encoder)
 

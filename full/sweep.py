@@ -34,7 +34,7 @@ from full import flags, loading
 from full.config import NOT_THE_METHOD, Config
 from full.experiments import own
 from full.experiments.named import EXPERIMENTS
-from full.jobs.running import Running
+from full.runs.running import Running
 from full.sweeps.flags import Command, Request
 from full.sweeps.sbatch import Slurm, refuse_flags, require_one_sbatch
 from mvp.lab.commands import cli

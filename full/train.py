@@ -27,8 +27,8 @@ from pathlib import Path
 
 from full import flags
 from full.config import NOT_THE_METHOD, PRESETS, Config, method_label, preset
-from full.jobs.folders import home_of, job_folders
-from full.jobs.running import Running
+from full.runs.folders import home_of, job_folders
+from full.runs.running import Running
 from mvp.lab.commands import cli
 from mvp.lab.commands.naming import describe, word
 from mvp.lab.commands.settings_file import HELP, Settings
@@ -71,8 +71,8 @@ def main(argv: cli.Argv) -> None:
     folders = {command.out: seeds} if command.out else job_folders(home, seeds, lambda new: [new])
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from full.jobs import summary
     from full.runner import train
+    from full.runs import summary
 
     summary.introduce(config, None if file.record else command.preset, label, seeds, running)
     for out, stack in folders.items():

@@ -13,11 +13,11 @@ from tqdm.utils import ObjectWrapper
 
 from full import stored
 from full.config import Config, method_label
-from full.jobs.checks import warn_of_slips
-from full.jobs.folders import job_folders
-from full.jobs.job import learning_code
-from full.jobs.resources import choose_device
 from full.runner import Job
+from full.runs.checks import warn_of_slips
+from full.runs.folders import job_folders
+from full.runs.job import learning_code
+from full.runs.resources import choose_device
 from full.sweeps import local
 from full.sweeps.journal import read_note
 from full.sweeps.plan import Plan, stacks

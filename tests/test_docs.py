@@ -17,8 +17,8 @@ import full.watch
 import mvp.config
 import mvp.report
 import mvp.watch
-from full.jobs.running import Running
 from full.loading import NAMES
+from full.runs.running import Running
 from full.sweeps.sbatch import Slurm
 from mvp import prime, sampling, sweep
 from mvp.experiments.replaying import Replaying

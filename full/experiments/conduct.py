@@ -11,10 +11,10 @@ import pandas as pd
 
 from full.config import NOT_THE_METHOD, Config
 from full.experiments.results import for_paper, gather, limits, scores, summary
-from full.jobs import fork
-from full.jobs.checks import warn_of_slips
-from full.jobs.resources import choose_device, device_name
 from full.reports.published import read_curves
+from full.runs import fork
+from full.runs.checks import warn_of_slips
+from full.runs.resources import choose_device, device_name
 from full.sweeps import cluster, local, status
 from full.sweeps.flags import Command, Request
 from full.sweeps.plan import Plan, make_plan, require_disk

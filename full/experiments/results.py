@@ -7,7 +7,7 @@ import pandas as pd
 
 from full.diagnosis import findings
 from full.envs.tasks import GAMES, human_normalised, possible_normalised, possible_returns
-from full.jobs.job import Job
+from full.runs.job import Job
 from mvp.lab.commands.experiment import Arm, Results
 from mvp.lab.commands.naming import describe, word
 from mvp.lab.reading.collection import differing

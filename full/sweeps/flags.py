@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from full.config import PRESETS
 from full.flags import FORK
-from full.jobs.running import Running
+from full.runs.running import Running
 from full.sweeps.sbatch import Slurm
 from mvp.lab.commands.experiment import Choice
 from mvp.lab.commands.paper import Paper

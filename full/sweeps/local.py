@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
-from full.jobs import estimate
-from full.jobs.checks import require_terrain
-from full.jobs.job import Job
-from full.jobs.resources import gpus, needs, require_fit, require_spaces, simulator_workers
+from full.runs import estimate
+from full.runs.checks import require_terrain
+from full.runs.job import Job
+from full.runs.resources import gpus, needs, require_fit, require_spaces, simulator_workers
 from full.sweeps import status
 from full.sweeps.journal import LOG
 from full.sweeps.plan import Plan, job_disk, job_memory, journalled, require_disk

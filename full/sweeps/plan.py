@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from full.config import Config, method_label, names_in
-from full.jobs.folders import home_of, job_folders
-from full.jobs.job import Job
-from full.jobs.resources import needs
+from full.runs.folders import home_of, job_folders
+from full.runs.job import Job
+from full.runs.resources import needs
 from full.sweeps.arms import vary
 from full.sweeps.flags import Request
 from full.sweeps.journal import Journalled

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from full.jobs.job import Job, learning_code
+from full.runs.job import Job, learning_code
 from full.sweeps import slurm
 from full.sweeps.journal import LOCK, LOG, NOTE, Note, read_note
 from mvp.lab.commands.console import duration, say

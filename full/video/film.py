@@ -21,7 +21,7 @@ from full.envs.foreign import LONGEST_EPISODE, make_foreign
 from full.envs.pixels import Camera, render
 from full.envs.pool import make_simulator
 from full.envs.tasks import EPISODE_STEPS, is_atari
-from full.jobs.trained import Trained
+from full.runs.trained import Trained
 from mvp.core.seeding import stream
 from mvp.lab.execution.workers import Worker, portable
 from mvp.lab.reports.video import Video

@@ -8,9 +8,9 @@ import numpy as np
 
 from full.envs import opengl
 from full.envs.tasks import TASKS
-from full.jobs.actors import describe_recorded, load_recorded
-from full.jobs.resources import task_sizes
-from full.jobs.trained import load_trained
+from full.runs.actors import describe_recorded, load_recorded
+from full.runs.resources import task_sizes
+from full.runs.trained import load_trained
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
 from mvp.lab.commands import cli

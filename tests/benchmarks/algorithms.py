@@ -10,8 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from full.config import Config
 from full.envs.tasks import TASKS
-from full.jobs.resources import choose_precision, matmul_precision, simulator_workers
 from full.loading import NAMES
+from full.runs.resources import choose_precision, matmul_precision, simulator_workers
 from full.training import accelerate, loop
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup

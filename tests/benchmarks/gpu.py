@@ -11,7 +11,7 @@ from time import perf_counter
 
 import torch
 
-from full.jobs.resources import choose_precision, matmul_precision, simulator_workers
+from full.runs.resources import choose_precision, matmul_precision, simulator_workers
 from mvp.lab.execution.machine import tuned
 from tests.benchmarks import algorithms, sac
 from tests.benchmarks.standin import standin

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from full.config import PRESETS
-from full.jobs.resources import needs
 from full.runner import Job
+from full.runs.resources import needs
 from mvp.config import Config
 from mvp.lab.execution.machine import tuned
 from mvp.lab.storage.store import Store

@@ -12,7 +12,7 @@ import torch
 
 from full.config import Config
 from full.control import make_env
-from full.jobs.resources import choose_precision
+from full.runs.resources import choose_precision
 from full.training import accelerate, loop, onednn
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup

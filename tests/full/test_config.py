@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from full.config import PRESETS, Config, method_label, preset
-from full.jobs.job import learning_code
+from full.runs.job import learning_code
 from mvp.lab.grid import grid
 from mvp.settings import InputError
 

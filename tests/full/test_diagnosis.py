@@ -10,9 +10,9 @@ import pytest
 from full.config import Config
 from full.diagnosis import earned_bound, findings, q_bound
 from full.envs.tasks import SUITE, TASKS, action_size
-from full.jobs.monitor import Monitor
-from full.jobs.resources import task_sizes
-from full.jobs.table import Table
+from full.runs.monitor import Monitor
+from full.runs.resources import task_sizes
+from full.runs.table import Table
 from full.train import main
 from mvp.lab.commands.naming import describe
 from tests.full import tiny

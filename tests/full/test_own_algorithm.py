@@ -10,8 +10,8 @@ import torch
 import full.report
 import full.sweep
 from full.config import Config
-from full.jobs.trained import load_trained
 from full.loading import FOLDER
+from full.runs.trained import load_trained
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.algorithms.test_sac import finish, start

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from full import runner, stored, sweep
-from full.jobs.folders import job_folders
+from full.runs.folders import job_folders
 from full.train import main
 from mvp.lab.reading import sheet
 from mvp.lab.storage.folders import folder_for, folder_name

@@ -13,9 +13,9 @@ from full import sweep, train
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.experiments.results import gather, scores, summary
-from full.jobs import estimate
 from full.reports.published import read_curve, read_curves
 from full.runner import Job
+from full.runs import estimate
 from full.sweeps import plan
 from mvp.lab.commands.experiment import Arm
 from mvp.lab.reports import plots

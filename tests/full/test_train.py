@@ -14,9 +14,9 @@ import torch
 
 from full import control, runner
 from full.config import PRESETS, Config
-from full.jobs import job as job_module
-from full.jobs import resources, summary
-from full.jobs.running import Running
+from full.runs import job as job_module
+from full.runs import resources, summary
+from full.runs.running import Running
 from full.train import main
 from full.training import loop
 from full.training.state import make_state

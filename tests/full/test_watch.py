@@ -13,8 +13,8 @@ from PIL import Image, ImageSequence
 
 from full import runner
 from full.envs import opengl
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.trained import load_trained
+from full.runs.checkpoints import Checkpoints
+from full.runs.trained import load_trained
 from full.training.state import make_state
 from full.watch import main
 from tests.full import tiny

@@ -13,8 +13,8 @@ import torch
 from full import runner
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
-from full.jobs.checkpoints import read
-from full.jobs.running import Running
+from full.runs.checkpoints import read
+from full.runs.running import Running
 from full.sweeps.flags import Command, Request
 from full.sweeps.plan import make_plan
 from full.sweeps.sbatch import Slurm

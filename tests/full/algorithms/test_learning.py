@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 
 from full.diagnosis import findings
 from full.envs.tasks import DOG, HUMANOID
-from full.jobs.resources import choose_precision
+from full.runs.resources import choose_precision
 from tests.full import tiny
 
 pytestmark = pytest.mark.slow

@@ -14,8 +14,8 @@ from full.envs import atari, opengl, pixels
 from full.envs.episodes import Episode, returns
 from full.envs.pool import make_simulator, require_kind
 from full.envs.tasks import GAMES, canonical
-from full.jobs.checks import warnings_for
 from full.reports.study import study
+from full.runs.checks import warnings_for
 from full.stored import load
 from full.training import loop
 from full.training.state import make_state

@@ -12,8 +12,8 @@ from full.envs.tasks import DMC15, DOG
 from full.experiments import comparisons, conduct
 from full.experiments.named import EXPERIMENTS
 from full.experiments.results import limits, scores, summary
-from full.jobs.checks import warnings_for
 from full.runner import Job
+from full.runs.checks import warnings_for
 from full.stored import load
 from mvp.lab.commands.experiment import SIZES, Arm, Results
 from mvp.lab.reports import plots

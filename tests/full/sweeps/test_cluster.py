@@ -16,9 +16,9 @@ import torch
 from submitit.core.submission import process_job
 
 from full import sweep
-from full.jobs import job as job_module
-from full.jobs import resources
 from full.runner import Job
+from full.runs import job as job_module
+from full.runs import resources
 from full.sweeps import slurm, status
 from full.sweeps.journal import Journalled, read_note
 from full.sweeps.sbatch import Slurm, minutes

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from full.jobs import estimate, resources
+from full.runs import estimate, resources
 from full.sweeps import local
 from mvp.lab.execution import machine
 from tests.full import tiny

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from full.config import Config
-from full.jobs.resources import choose_precision
+from full.runs.resources import choose_precision
 from full.training import accelerate, loop
 from full.training.accelerate import FixedUpdates, with_compiled_losses
 from mvp.core.interventions import reset, shrink_and_perturb

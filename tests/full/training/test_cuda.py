@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from full.config import Config
-from full.jobs.resources import matmul_precision
 from full.runner import train
+from full.runs.resources import matmul_precision
 from full.training import accelerate
 from full.training.accelerate import FixedUpdates, capture
 from full.training.state import make_state

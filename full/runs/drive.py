@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.table import Table
+from full.runs.checkpoints import Checkpoints
+from full.runs.table import Table
 from mvp.lab.commands.console import say
 from mvp.settings import require
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from full.config import Config
-from full.jobs import resources
 from full.runner import Job
+from full.runs import resources
 from full.sweeps import journal, status
 from mvp.lab.execution.machine import _memory_caps
 from mvp.lab.storage import files

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from full.jobs.checkpoints import Checkpoints, Damaged, read
+from full.runs.checkpoints import Checkpoints, Damaged, read
 from mvp.core.replay import Batch, Replay
 from mvp.settings import InputError
 

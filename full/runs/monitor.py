@@ -7,8 +7,8 @@ import pandas as pd
 
 from full.config import Config
 from full.diagnosis import findings, q_bound
-from full.jobs.board import Board
-from full.jobs.table import Table
+from full.runs.board import Board
+from full.runs.table import Table
 from mvp.lab.commands.console import warn
 from mvp.lab.commands.naming import describe
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from full.config import Config
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.trained import read_record
+from full.runs.checkpoints import Checkpoints
+from full.runs.trained import read_record
 from full.training.state import State
 from mvp.core.clock import Clock
 from mvp.core.options import Options

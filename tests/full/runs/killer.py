@@ -1,4 +1,4 @@
-"""python -m tests.full.jobs.killer TARGET CALL SHARE FLAGS...: full.train, ended by SIGKILL.
+"""python -m tests.full.runs.killer TARGET CALL SHARE FLAGS...: full.train, ended by SIGKILL.
 
 It dies SHARE of the way through the CALL-th call of the function TARGET, measured by the call
 before, and first prints where it is. So a random moment does not depend on the machine's speed.

@@ -10,10 +10,10 @@ import pandas as pd
 from full.config import PRESETS, Config
 from full.config import preset as settings_of
 from full.diagnosis import findings
-from full.jobs import board, shelf
-from full.jobs.resources import choose_device, choose_precision, device_name, needs, require_fit
-from full.jobs.running import Running
-from full.jobs.trained import read_record, stored_config
+from full.runs import board, shelf
+from full.runs.resources import choose_device, choose_precision, device_name, needs, require_fit
+from full.runs.running import Running
+from full.runs.trained import read_record, stored_config
 from mvp.lab.commands.console import gigabytes, say
 from mvp.lab.commands.naming import departures, describe
 from mvp.lab.execution.machine import cores

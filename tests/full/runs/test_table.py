@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from full.jobs.drive import drive
-from full.jobs.table import Table
+from full.runs.drive import drive
+from full.runs.table import Table
 from mvp.settings import InputError
 
 
@@ -77,7 +77,7 @@ def test_rows_are_written_as_they_come_and_the_last_is_kept(tmp_path):
 
 def test_a_long_time_without_a_checkpoint_brings_one(tmp_path, monkeypatch):
     for limit, expected in [(math.inf, 1), (0, 2)]:  # one is saved at the start
-        monkeypatch.setattr("full.jobs.drive.LONGEST_UNSAVED", limit)
+        monkeypatch.setattr("full.runs.drive.LONGEST_UNSAVED", limit)
         shares = counting(tmp_path / str(limit))
         (tmp_path / str(limit)).mkdir()
         next(shares)

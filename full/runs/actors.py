@@ -7,10 +7,10 @@ from typing import Any
 from torch import Tensor
 
 from full.agent import make_agent
-from full.jobs import checkpoints
-from full.jobs.resources import task_sizes
-from full.jobs.shelf import SHELF, earnings
-from full.jobs.trained import Trained, load_trained, origin_of, read_record, stored_config
+from full.runs import checkpoints
+from full.runs.resources import task_sizes
+from full.runs.shelf import SHELF, earnings
+from full.runs.trained import Trained, load_trained, origin_of, read_record, stored_config
 from full.training.state import make_setup
 from mvp.core.state import map_tensors
 from mvp.lab.reading.sources import RECORDED

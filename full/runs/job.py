@@ -10,12 +10,15 @@ import pandas as pd
 import torch
 
 from full.config import Config
-from full.jobs import fork
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.checks import require_terrain, warn_of_memory
-from full.jobs.drive import drive
-from full.jobs.monitor import Monitor
-from full.jobs.resources import (
+from full.loading import agent_class
+from full.reports.figures import training_figure
+from full.reports.tables import read_table
+from full.runs import fork
+from full.runs.checkpoints import Checkpoints
+from full.runs.checks import require_terrain, warn_of_memory
+from full.runs.drive import drive
+from full.runs.monitor import Monitor
+from full.runs.resources import (
     choose_device,
     choose_precision,
     device_name,
@@ -23,10 +26,7 @@ from full.jobs.resources import (
     require_fit,
     simulator_workers,
 )
-from full.jobs.running import CHECKPOINT_EVERY, require_tensorboard
-from full.loading import agent_class
-from full.reports.figures import training_figure
-from full.reports.tables import read_table
+from full.runs.running import CHECKPOINT_EVERY, require_tensorboard
 from full.training import accelerate, loop
 from full.training.state import State, make_state
 from mvp.lab.commands.console import say, warn

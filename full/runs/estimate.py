@@ -11,7 +11,7 @@ import torch
 
 from full.config import Config
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
-from full.jobs.resources import (
+from full.runs.resources import (
     choose_precision,
     gpus,
     matmul_precision,

@@ -9,7 +9,7 @@ import torch
 from full import loading
 from full.agent import Agent, Setup, make_agent
 from full.config import Config
-from full.jobs.checkpoints import Checkpoints
+from full.runs.checkpoints import Checkpoints
 from full.training.state import make_normaliser, make_setup
 from full.training.views import Policy, frozen_policy
 from mvp.core.memory import Memory, RunningMoments

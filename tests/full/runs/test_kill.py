@@ -49,7 +49,7 @@ def moments(rng):
         *[("full.training.loop.learn", 60)] * 2,
         *[("full.training.measure.evaluations", 4)] * 2,
         *[("mvp.core.interventions.shrink_and_perturb", 3)] * 3,
-        *[("full.jobs.checkpoints.Checkpoints.save", 4)] * 3,
+        *[("full.runs.checkpoints.Checkpoints.save", 4)] * 3,
         *[("os.fsync", 9)] * 2,
     ]
     rng.shuffle(later)
@@ -67,7 +67,7 @@ def test_twenty_kills_change_no_number(tmp_path):
     settings |= {"warmup_steps": 100, "prime_updates": 1280, "reset_every_updates": 50}
     settings |= {"eval_every": 100, "log_every": 100, "capacity": 300, "checkpoint_every": 50}
     out, deaths = tmp_path / "out", []
-    killer = [sys.executable, "-m", "tests.full.jobs.killer"]
+    killer = [sys.executable, "-m", "tests.full.runs.killer"]
     for moment in moments(random.Random(0)):
         command = [*killer, *moment, *tiny.flags(out, **settings)]
         done = subprocess.run(command, env=tiny.environment(), capture_output=True, text=True)

@@ -11,7 +11,7 @@ import torch
 
 from full import runner
 from full.envs import pool
-from full.jobs import job as job_module
+from full.runs import job as job_module
 from mvp.core.clock import Clock
 from tests.full import tiny
 

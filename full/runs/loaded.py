@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from full.envs.pool import make_simulator
-from full.jobs.checkpoints import Checkpoints
-from full.jobs.trained import load_trained, read_record
+from full.runs.checkpoints import Checkpoints
+from full.runs.trained import load_trained, read_record
 from full.training.state import make_setup
 from full.training.views import one_run
 from mvp.core.optim import Learner

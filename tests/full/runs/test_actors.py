@@ -7,9 +7,9 @@ import pytest
 
 from full.envs.episodes import score
 from full.envs.pool import make_simulator
-from full.jobs import actors
-from full.jobs.shelf import SHELF
-from full.jobs.trained import load_trained, read_record
+from full.runs import actors
+from full.runs.shelf import SHELF
+from full.runs.trained import load_trained, read_record
 from full.video.flags import Command
 from full.video.recording import watch
 from mvp.settings import InputError
