@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mvp.lab.commands.console import say
-from mvp.lab.commands.naming import departures
+from mvp.lab.commands.naming import describe, labels
 from mvp.lab.commands.settings_file import HELP
 from mvp.lab.grid import Seeds, suggest
 from mvp.settings import require, setting
@@ -64,10 +64,8 @@ class Choice(Seeds):
 
 def labelled(configs: Sequence[Any], usual: Any) -> list[Arm]:
     """Each config under a label made of what sets it apart from the others."""
-    words = [departures(config, usual) for config in configs]
-    shared = set.intersection(*map(set, words)) if len(words) > 1 else set()
-    labels = [" ".join(word for word in own if word not in shared) or "plain" for own in words]
-    return [Arm(label, config) for label, config in zip(labels, configs, strict=True)]
+    names = labels([describe(config) for config in configs], usual=describe(usual))
+    return [Arm(label, config) for label, config in zip(names, configs, strict=True)]
 
 
 def find(name: str, experiments: Mapping[str, Experiment]) -> Experiment:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from itertools import count
@@ -12,6 +12,9 @@ from typing import Any
 
 from mvp.plugins import Plugin
 from mvp.timed import Timed
+
+Settings = Mapping[str, Any]  # as `describe` returns them, and as config.json holds them
+PLAIN = "plain"  # the label of a method that nothing sets apart
 
 
 def plain(value: Any) -> Any:
@@ -36,20 +39,60 @@ def text(value: Any) -> str:
 
 
 def describe(config: Any) -> dict[str, Any]:
-    return {spec.name: plain(getattr(config, spec.name)) for spec in fields(config)}
+    """A config's settings as JSON holds them, in the order in which labels show them."""
+    specs = sorted(fields(config), key=lambda spec: spec.metadata["last"])
+    return {spec.name: plain(getattr(config, spec.name)) for spec in specs}
+
+
+def labels(
+    methods: Sequence[Settings],
+    names: Sequence[str] = (),
+    usual: Settings | None = None,
+    ignore: Collection[str] = (),
+) -> list[str]:
+    """Returns a label for each method: its name, and the settings that set it apart.
+
+    A method is compared with the others that have its name; without `names`, with all the others.
+    Values that equal those in `usual` are left out, and a lone method is compared with `usual`.
+
+    >>> labels([{"lr": 1, "ofn": True}, {"lr": 2, "ofn": True}, {"lr": 2}], ["SAC", "SAC", "TD3"])
+    ['SAC, lr=1', 'SAC, lr=2', 'TD3']
+    """
+    names = names or [""] * len(methods)
+    groups = defaultdict(list)
+    for name, settings in zip(names, methods, strict=True):
+        groups[name].append(settings)
+    shown = {name: differing(group) for name, group in groups.items()}
+    found = []
+    for name, settings in zip(names, methods, strict=True):
+        keys = shown[name] if len(methods) > 1 or usual is None else [*settings]
+        keys = [key for key in keys if key in settings and key not in ignore]
+        if usual is not None:
+            keys = [key for key in keys if text(settings[key]) != text(usual.get(key))]
+        words = " ".join(word(key, settings[key]) for key in keys)
+        separator = " " if "=" in name else ", "  # such a name is a list of settings already
+        found.append(separator.join(filter(None, [name, words])) or PLAIN)
+    return found
+
+
+def differing(methods: Iterable[Settings], ignore: Collection[str] = ()) -> list[str]:
+    """Returns the names of the settings that have several values, in the methods that have them."""
+    values = defaultdict(set)
+    for settings in methods:
+        for name, value in settings.items():
+            values[name].add(text(value))
+    return [name for name in values if len(values[name]) > 1 and name not in ignore]
 
 
 def departures(config: Any, base: Any, ignore: Collection[str] = ()) -> list[str]:
-    """Each setting that differs from `base`, as a word or as name=value."""
-    words = []
-    for spec in sorted(fields(config), key=lambda spec: spec.metadata["last"]):
-        value = getattr(config, spec.name)
-        if spec.name not in ignore and value != getattr(base, spec.name, spec.default):
-            words.append(word(spec.name, value))
-    return words
+    """Returns a word for each setting that differs from `base`, or from its default."""
+    settings = describe(config)
+    usual = {spec.name: getattr(base, spec.name, spec.default) for spec in fields(config)}
+    return [word(name, settings[name]) for name in differing([settings, usual], ignore)]
 
 
 def word(setting: str, value: Any) -> str:
+    """A setting as a label shows it: lr=0.1, ofn or no-ofn."""
     name = setting.replace("_", "-")
     switch = name if value else f"no-{name}"
     return switch if isinstance(value, bool) else f"{name}={text(value)}"
