@@ -18,8 +18,8 @@ from typing import Any
 from mvp.config import Config
 from mvp.experiments.named import PRIMING, VARIANTS
 from mvp.lab.commands import cli, settings_file
-from mvp.lab.commands.experiment import Choice
 from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.lab.grid import Seeds
 from mvp.settings import redefault, require, setting
 
@@ -32,9 +32,9 @@ class Command(Seeds):
     seeds: int = redefault(Seeds, "seeds", 16)
     variant: tuple[str, ...] = setting(tuple(VARIANTS), "What to compare.", choices=tuple(VARIANTS))
     samples: int = setting(64, "Transitions of a random walk to prime on.", least=1, most=10**6)
-    workers: int = redefault(Choice, "workers", 0)
+    workers: int = redefault(SweepFlags, "workers", 0)
     out: Path = setting(Path("runs", "prime"), "Where the files go.")
-    config: Path | None = redefault(Choice, "config", None)
+    config: Path | None = redefault(SweepFlags, "config", None)
     width: float = redefault(Paper, "width", 0.0)
 
 

@@ -20,8 +20,9 @@ from typing import Any
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS, TABLE
 from mvp.lab.commands import cli, settings_file
-from mvp.lab.commands.experiment import Arm, Choice, find, list_experiments
+from mvp.lab.commands.experiment import Arm, find, list_experiments
 from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.lab.grid import MOST_RUNS, grid
 from mvp.settings import redefault, require, setting
 
@@ -33,8 +34,8 @@ COMMON = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(Choice):
-    seeds: int = redefault(Choice, "seeds", 25)
+class Command(SweepFlags):
+    seeds: int = redefault(SweepFlags, "seeds", 25)
     out: Path | None = setting(None, "By default runs/lake/NAME.")
 
 

@@ -9,13 +9,13 @@ from full.config import PRESETS
 from full.flags import FORK
 from full.runs.running import Running
 from full.sweeps.sbatch import Slurm
-from mvp.lab.commands.experiment import Choice
 from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(Choice):
+class Command(SweepFlags):
     out: Path | None = setting(None, "By default runs/NAME/SIZE, or runs/sweep/PRESET.")
     name: str | None = setting(None, "A named experiment (see --list), or your own FILE.py:NAME.")
     executor: str = setting("local", "Where the jobs run.", choices=("local", "slurm"))

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mvp.lab.commands.console import say
 from mvp.lab.commands.naming import describe, labels
-from mvp.lab.commands.settings_file import HELP
-from mvp.lab.grid import Seeds, suggest
-from mvp.settings import require, setting
+from mvp.lab.grid import suggest
+from mvp.settings import require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,20 +44,6 @@ class Experiment:
     def draw(self, results: Results) -> dict[str, "Figure"]:
         """By file name, without its ending."""
         return resolve_name(self.figures)(results)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choice(Seeds):
-    """The flags that both tiers' sweeps share."""
-
-    name: str | None = setting(None, "A named experiment; see --list.")
-    size: str = setting(
-        "source", "The source's size, a reduced one, or a tiny one to try it out.", choices=SIZES
-    )
-    config: Path | None = setting(None, HELP)
-    list: bool = setting(False, "List the named experiments.")
-    dry_run: bool = setting(False, "List the jobs, with the time, memory and disk that they need.")
-    workers: int = setting(0, "Processes; 0 is one for each core, as memory allows.", least=0)
 
 
 def labelled(configs: Sequence[Any], usual: Any) -> list[Arm]:
