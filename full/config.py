@@ -33,6 +33,9 @@ class Config(Options):
     episode_steps: int = setting(
         0, "Simulator steps per episode; 0 is the task's limit.", least=0, most=1_000_000
     )
+    idle_motors: int = setting(
+        0, "More dimensions of a continuous action, which the body ignores.", least=0, most=1000
+    )
     switch_at: int = setting(
         0, "The simulator step at which the task changes; 0 is never.", least=0
     )
@@ -83,6 +86,10 @@ class Config(Options):
         require(
             not (self.DISCRETE and self.switch_at and self.switch_to in MOTORS),
             f"--switch-to {self.switch_to} needs continuous actions; name a task instead",
+        )
+        require(
+            not (self.DISCRETE and self.idle_motors),
+            f"--idle-motors needs continuous actions, and {self.algorithm} takes discrete ones",
         )
         require(
             self.warmup_steps or not self.prime_updates,
@@ -200,6 +207,26 @@ CHANGES: dict[str, dict[str, Any]] = {
         "tau": 0.01,
         "discount": 0.97,
         "eval_episodes": 5,
+    },
+    # A high replay ratio does its harm here within seconds. The harm grows with the number of
+    # action dimensions and with how fast the target moves, so both are far above the usual.
+    "small": {
+        "task": "cartpole-balance",
+        "idle_motors": 10,
+        "steps": 16_000,
+        "action_repeat": 4,
+        "episode_steps": 500,
+        "warmup_steps": 500,
+        "hidden": (64, 64),
+        "batch_size": 32,
+        "lr": 6e-3,
+        "temperature_lr": 6e-3,
+        "tau": 0.2,
+        "discount": 0.98,
+        "initial_temperature": 0.1,
+        "eval_every": 4000,
+        "eval_episodes": 3,
+        "log_every": 1000,
     },
     # XQC with a sixth of the arithmetic in each update, and a quarter of the updates.
     "dog": {

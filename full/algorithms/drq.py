@@ -185,7 +185,8 @@ class Critic(nn.Module):
         self.critics = Ensemble(
             q_network(config, LATENT + actions, 1) for _ in range(config.critics)
         )
-        initialise(self.trunk if config.encoder else self)
+        if not config.encoder:  # the user's own keeps the weights that its author gave it
+            initialise(self.critics)
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         return self.critics(self.trunk(features), action).squeeze(-1)
@@ -193,22 +194,25 @@ class Critic(nn.Module):
 
 def make_actor(config: Settings, actions: int) -> nn.Module:
     """Its outputs are the means, then what becomes the log standard deviations."""
-    body = nn.Sequential(make_trunk(config), mlp(LATENT, config.hidden, config.activation))
-    actor = Network(body, nn.Linear(config.hidden[-1], 2 * actions))
-    initialise(actor)
-    actor.head.weight.data[actions:] /= 2**0.5  # the log-std head has gain 1
-    return actor
+    hidden = mlp(LATENT, config.hidden, config.activation)
+    head = nn.Linear(config.hidden[-1], 2 * actions)
+    initialise(hidden)
+    initialise(head)
+    head.weight.data[actions:] /= 2**0.5  # the log-std head has gain 1
+    return Network(nn.Sequential(make_trunk(config), hidden), head)
 
 
 def make_trunk(config: Settings) -> nn.Module:
     """Thousands of features become a few numbers between −1 and 1, like an action."""
     width = -(-config.frame_size // 2 ** len(config.channels))
     features = config.channels[-1] * width**2
-    return nn.Sequential(nn.Linear(features, LATENT), nn.LayerNorm(LATENT), nn.Tanh())
+    layer = nn.Linear(features, LATENT)
+    initialise(layer, gain=1.0)  # no ReLU follows it
+    return nn.Sequential(layer, nn.LayerNorm(LATENT), nn.Tanh())
 
 
-def initialise(network: nn.Module) -> None:
+def initialise(network: nn.Module, gain: float = 2**0.5) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d):
-            nn.init.orthogonal_(layer.weight, 2**0.5)
+            nn.init.orthogonal_(layer.weight, gain)
             nn.init.zeros_(layer.get_parameter("bias"))

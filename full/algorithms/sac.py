@@ -32,6 +32,9 @@ class Settings(Config):
     initial_temperature: float = setting(1.0, "Alpha at the start and after a reset.", above=0)
     target_entropy: float = setting(-0.5, "Target entropy per action dimension.")
     log_std_min: float = setting(-10.0, "The policy's log std lies between this and 2.", below=2)
+    combine_critics: str = setting(
+        "min", "Whether V uses the lowest of the critics, or their mean.", choices=("min", "mean")
+    )
     init_gain: float = setting(2**0.5, "Gain of the orthogonal initialisation.", above=0)
     cloning: float = setting(
         0.0, "Weight of behaviour cloning, during priming only.", least=0, needs="prime_updates"
@@ -74,7 +77,7 @@ class Agent:
             # Unlike DQN's, V(s′) needs an action, which the actor supplies.
             next_action, log_prob = self.policy(batch.next_obs, noise["next_action"])
             next_q = self.critic.target(batch.next_obs, next_action).squeeze(-1)
-            next_value = self.state_value(next_q, log_prob, self.alpha)
+            next_value = self.value(next_q, log_prob)
             target = self.td_target(batch, next_value, sample.discount)
         td_error = self.q_values(batch.obs, batch.action) - target.unsqueeze(-2)
         return (sample.weight.unsqueeze(-2) * td_error.square()).mean(-1).sum(-1), td_error
@@ -82,7 +85,7 @@ class Agent:
     def actor_loss(self, batch: Batch, noise: Noise, priming: bool) -> tuple[Tensor, Tensor]:
         """−V(s), averaged; and the policy's entropy, −log π, averaged.  (R,) and (R,)."""
         action, log_prob = self.policy(batch.obs, noise["action"])
-        loss = -self.state_value(self.q_values(batch.obs, action), log_prob, self.alpha).mean(-1)
+        loss = -self.value(self.q_values(batch.obs, action), log_prob).mean(-1)
         if priming and self.config.cloning:
             loss = loss + self.config.cloning * self.cloning_loss(action, batch.action)
         return loss, -log_prob.detach().mean(-1)
@@ -91,6 +94,12 @@ class Agent:
         """α (H − H̄): α falls while the entropy is above its target, and rises below it.  (R,)."""
         target_entropy = self.config.target_entropy * self.action_size
         return self.temperature.value.exp() * (entropy - target_entropy)
+
+    def value(self, q: Tensor, log_prob: Tensor) -> Tensor:
+        """V(s), from every critic's Q of an action drawn from π.  (R, C, B) -> (R, B)."""
+        if self.config.combine_critics == "mean":
+            q = q.mean(-2, keepdim=True)
+        return self.state_value(q, log_prob, self.alpha)
 
     def policy(self, obs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """a = tanh(μ + σε) and log π(a|s).  (R, B, A) and (R, B)."""

@@ -12,24 +12,28 @@ UNBOUNDED = 1e10
 
 
 class Continuous:
-    """Each entry lies between −1 and 1."""
+    """Each entry lies between −1 and 1. The last `idle` entries move nothing."""
 
-    def __init__(self, space: Any) -> None:
+    def __init__(self, space: Any, idle: int = 0) -> None:
         # An action without real bounds (lqr's are ±1e10) is left between ±1.
         bounded = (space.low > -UNBOUNDED) & (space.high < UNBOUNDED)
         self._low = np.where(bounded, space.low, np.clip(-1, space.low, space.high - 2))
         self._high = np.where(bounded, space.high, self._low + 2)
-        self._whole = space.dtype.kind != "f"
-        self.size, self.bounded = int(self._low.size), bool(bounded.all())
+        self._whole, self._idle = space.dtype.kind != "f", idle
+        self.size, self.bounded = int(self._low.size) + idle, bool(bounded.all())
 
     def to_own_units(self, action: np.ndarray) -> np.ndarray:
-        share = (action.reshape(action.shape[:-1] + self._low.shape) + 1) / 2
+        working = action[..., : self._low.size]
+        share = (working.reshape(action.shape[:-1] + self._low.shape) + 1) / 2
         scaled = np.clip(self._low + share * (self._high - self._low), self._low, self._high)
         return scaled.round() if self._whole else scaled
 
     def from_own_units(self, action: np.ndarray) -> np.ndarray:
+        """The idle motors are at 0."""
         share = (action - self._low) / np.maximum(self._high - self._low, 1e-30)
-        return (2 * share - 1).reshape(*share.shape[: share.ndim - self._low.ndim], -1)
+        batch = share.shape[: share.ndim - self._low.ndim]
+        idle = np.zeros((*batch, self._idle), share.dtype)
+        return np.concatenate([(2 * share - 1).reshape(*batch, -1), idle], axis=-1)
 
 
 class Discrete:
@@ -47,5 +51,5 @@ class Discrete:
         return np.eye(self.size, dtype=np.float32)[action.astype(int) - self._first]
 
 
-def actions_of(space: gym.Space[Any]) -> Continuous | Discrete:
-    return Discrete(space) if isinstance(space, gym.spaces.Discrete) else Continuous(space)
+def actions_of(space: gym.Space[Any], idle: int = 0) -> Continuous | Discrete:
+    return Discrete(space) if isinstance(space, gym.spaces.Discrete) else Continuous(space, idle)

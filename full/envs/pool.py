@@ -35,7 +35,9 @@ class EvalEpisode(NamedTuple):
 
 def make_simulator(config: Config, switched: bool = False) -> Simulator:
     task, motors = config.world(switched)
-    simulator = Simulator(task, config.action_repeat, config.episode_steps, motors, config.frames)
+    simulator = Simulator(
+        task, config.action_repeat, config.episode_steps, motors, config.frames, config.idle_motors
+    )
     require_kind(config, task, isinstance(simulator.actions, Discrete))
     return simulator
 

@@ -39,10 +39,11 @@ class Simulator:
         episode_steps: int = 0,
         motors: float = 1.0,
         frames: Frames | None = None,
+        idle_motors: int = 0,
     ) -> None:
         """`motors` multiplies every action. With `frames`, the agent sees images."""
         self.env, self.action_repeat = _make(task, episode_steps, frames), action_repeat
-        self.actions, self._motors = actions_of(self.env.action_space), motors
+        self.actions, self._motors = actions_of(self.env.action_space, idle_motors), motors
         if task not in TASKS and not self.actions.bounded:
             warn_once(f"{task} has actions without bounds, so they are kept to a range of 2, as ±1")
         suite: Any = self.env.unwrapped
