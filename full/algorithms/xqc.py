@@ -54,7 +54,9 @@ class Settings(Config):
     initial_temperature: float = setting(0.01, "Alpha at the start and after a reset.", above=0)
     target_entropy: float = setting(-0.5, "Target entropy per action dimension.")
     final_lr_share: float = setting(0.1, "Learning rates fall to this share.", above=0, most=1)
-    lr_decay_updates: int = setting(1_000_000, "They fall linearly over these updates.", least=1)
+    lr_decay_updates: int = setting(
+        1_000_000, "Each falls linearly over this many steps of its own optimiser.", least=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,17 +90,22 @@ class Agent:
     def update(self, sample: Sample, noise: Noise, phase: Phase) -> Tensor:
         """Step the critic and its target; and every third time, the actor and the temperature."""
         loss, td_error = self.critic_loss(sample, noise)
-        self.step(self.critic, loss, phase)
+        self.step(self.critic, loss, phase, self.updates.value)
         self.critic.update_target(self.config.tau, phase)
         if phase.period_ends:
             loss, entropy = self.actor_loss(sample.batch, noise)
-            self.step(self.actor, loss, phase)
-            self.step(self.temperature, self.temperature_loss(entropy), phase)
+            actor_steps = self.updates.value // self.period
+            self.step(self.actor, loss, phase, actor_steps)
+            self.step(self.temperature, self.temperature_loss(entropy), phase, actor_steps)
+        elif self.config.batch_norm:
+            with torch.no_grad():  # the actor's running statistics move in every update
+                self.actor(sample.batch.obs, training=True)
         self.updates.assign(self.updates.value + 1, phase.runs)
         return td_error
 
-    def step(self, learner: Learner, loss: Tensor, phase: Phase) -> None:
-        learner.step(loss, phase, lr_share=self.lr_share)
+    def step(self, learner: Learner, loss: Tensor, phase: Phase, steps: Tensor) -> None:
+        """One step of a learner that has made `steps` before, (R,); then weight projection."""
+        learner.step(loss, phase, lr_share=self.lr_share(steps))
         for network in learner.modules(phase) if self.config.weight_projection else ():
             project(network)
 
@@ -175,9 +182,9 @@ class Agent:
         """(R, 1)."""
         return self.temperature.value.detach().exp().unsqueeze(-1)
 
-    @property
-    def lr_share(self) -> Tensor:
-        progress = (self.updates.value / self.config.lr_decay_updates).clamp_max(1)
+    def lr_share(self, steps: Tensor) -> Tensor:
+        """The share of its first learning rate that an optimiser has after this many steps."""
+        progress = (steps / self.config.lr_decay_updates).clamp_max(1)
         return 1 - progress * (1 - self.config.final_lr_share)
 
     def noise_shapes(self, batch_size: int) -> dict[str, tuple[int, ...]]:
@@ -202,7 +209,7 @@ class Agent:
             "temperature": self.alpha,
             "entropy": -log_prob.mean(),
             "reward_scale": self.reward_scale,
-            "learning_rate": self.config.lr * self.lr_share,
+            "learning_rate": self.config.lr * self.lr_share(self.updates.value),
         }
         if self.config.categorical:
             # Much mass on the outer atoms means that the range is too small.

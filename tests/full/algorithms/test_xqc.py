@@ -52,8 +52,25 @@ def test_the_reward_scale_on_paper():
 
 def test_the_learning_rate_falls_linearly_and_then_stays():
     agent, _ = make((0, 1, 2), lr_decay_updates=100)
-    agent.updates.value[:] = torch.tensor([0, 50, 999])
-    close(agent.lr_share, torch.tensor([1.0, 0.55, 0.1]))
+    close(agent.lr_share(torch.tensor([0, 50, 999])), torch.tensor([1.0, 0.55, 0.1]))
+
+
+def test_the_temperatures_learning_rate_falls_with_its_own_steps():
+    agent, _ = make(lr_decay_updates=100, temperature_lr=0.1)
+    agent.updates.value[:] = 3 * 50 + 2
+    before = agent.temperature.value.item()
+    update(agent, random_batch(1, 8, 0), randn(1, 2, 8, ACTIONS), (0,))
+    # Adam's first step is as long as its learning rate.
+    assert abs(agent.temperature.value.item() - before) == pytest.approx(0.055, rel=1e-3)
+
+
+def test_the_actors_running_statistics_move_in_updates_without_its_step():
+    agent, (run,) = make()
+    batch, weights = random_batch(1, 2, 0), agent.actor.network.weights.clone()
+    batch.obs[0, :, 0] = torch.tensor([1, 3])
+    update(agent, batch, randn(1, 2, 2, ACTIONS), (0,), period_ends=False)
+    assert run.networks["actor"].encoder[0].running_mean[0].item() == pytest.approx(0.02)
+    assert torch.equal(agent.actor.network.weights, weights)
 
 
 def certain(agent, q):
@@ -218,12 +235,14 @@ class PlainXQC:
         for target, net in zip(self.targets, self.critics, strict=True):
             for old, new in zip(target.all, net.all, strict=True):
                 old.data = 0.9 * old.data + 0.1 * new.data
+        # As in the authors' code, the actor runs in every update, and one gradient in 3 is used.
+        action, log_prob = self.policy(batch.obs, noise[1], True)
         if count % 3 == 2:
-            action, log_prob = self.policy(batch.obs, noise[1], True)
             x = torch.cat([batch.obs, action], 1)
             q = torch.minimum(*(net(x, False).softmax(1) @ self.atoms for net in self.critics))
-            self.step(1, (self.log_alpha.exp().item() * log_prob - q).mean(), [self.actor], count)
-            self.step(2, self.log_alpha.exp() * (-log_prob.detach().mean() + 1), [], count)
+            steps = count // 3
+            self.step(1, (self.log_alpha.exp().item() * log_prob - q).mean(), [self.actor], steps)
+            self.step(2, self.log_alpha.exp() * (-log_prob.detach().mean() + 1), [], steps)
 
 
 @pytest.mark.parametrize("optimiser", ["adam", "sgd"])
