@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from mvp.config import Config
-from mvp.jobs.checks import require_fit, warn_of_slips
-from mvp.jobs.plan import Runs, cost, memory_bytes, plan
 from mvp.lab.commands.console import say
 from mvp.lab.commands.experiment import Results, labelled
 from mvp.lab.commands.naming import describe
@@ -19,6 +17,7 @@ from mvp.lab.execution.machine import environment, worker_count
 from mvp.lab.storage.fingerprint import code_hash
 from mvp.lab.storage.store import Store
 from mvp.lake import ACTIONS
+from mvp.plan import Runs, cost, make_stacks, memory_bytes, require_fit, warn_about_settings
 from mvp.settings import require
 from mvp.training import fast, loop
 from mvp.training.state import State
@@ -37,10 +36,12 @@ def sweep(
     require(configs and len(set(seeds)) == len(seeds) > 0, "give some configs and distinct seeds")
     folder.mkdir(parents=True, exist_ok=True)
     require_fit(configs, len(seeds), folder)
-    warn_of_slips(configs)
+    warn_about_settings(configs)
     stores = {c: Store(folder, describe(c), code_hash(LEARNING_CODE, c)) for c in configs}
     # Planned before the store is asked, so that an interrupted sweep carries on with its stacks.
-    stacks = [[(c, s) for c, s in runs if not stores[c].has(s)] for runs in plan(configs, seeds)]
+    stacks = [
+        [(c, s) for c, s in runs if not stores[c].has(s)] for runs in make_stacks(configs, seeds)
+    ]
     stacks = [runs for runs in stacks if runs]
     total = len(configs) * len(seeds)
     if reused := total - sum(map(len, stacks)):

@@ -1,6 +1,7 @@
 """Settings are dataclass fields that carry their own help text and their valid range."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import Field, field, fields
 from numbers import Real
@@ -104,14 +105,17 @@ def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
     if rules["plugin"] and isinstance(value, str) and ".py" in value:
         return Plugin.parse(value)
     if rules["choices"] or rules["plugin"]:
-        valid = [*rules["choices"], *["FILE.py:NAME"] * rules["plugin"]]
+        valid = [*rules["choices"], "FILE.py:NAME"] if rules["plugin"] else rules["choices"]
         require(value in rules["choices"], f"{name} must be {' or '.join(valid)}, not {value!r}")
     elif isinstance(example, bool):
         require(isinstance(value, bool), f"{name} must be True or False, not {value!r}")
     elif isinstance(example, int | float):
         return _number(name, value, type(example), rules)
     else:
-        require(str(value).strip(), f"{name} cannot be empty")
+        require(str(value).strip() or example == "", f"{name} cannot be empty")
+        # Python keeps each byte of a command line that is not UTF-8 as one of these characters.
+        foreign = isinstance(value, str) and re.search("[\ud800-\udfff]", value)
+        require(not foreign, f"{name} is not UTF-8 text: set your terminal or script to UTF-8")
     return value
 
 

@@ -63,10 +63,10 @@ def main(argv: cli.Argv) -> None:
     configs, paper = overridden(arms, given, len(seeds)), cli.override(Paper(), given)
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from mvp import work
+    from mvp import plan, work
 
     if command.dry_run:
-        return work.dry_run(configs, seeds, command.workers)
+        return plan.dry_run(configs, seeds, command.workers)
     out = command.out or Path("runs", "lake", name)
     return work.sweep(name, experiment, configs, seeds, out, command.workers, paper)
 

@@ -50,4 +50,4 @@ class Timed:
 
     @property
     def when(self) -> str:
-        return self.kind + f"={self.number}" * (self.kind != "after-priming")
+        return self.kind if self.kind == "after-priming" else f"{self.kind}={self.number}"

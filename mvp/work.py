@@ -14,17 +14,15 @@ from mvp.experiments import tables
 from mvp.experiments.frequency import count_table, most_seeds
 from mvp.experiments.replaying import Replaying
 from mvp.figures import animation, curves
-from mvp.jobs import plan
-from mvp.jobs.checks import require_fit, warn_of_slips
-from mvp.lab.commands.console import duration, gigabytes, progress_bar, say, warn
+from mvp.lab.commands.console import progress_bar, say, warn
 from mvp.lab.commands.experiment import Experiment, Results, labelled
-from mvp.lab.commands.naming import departures, describe, own_files
+from mvp.lab.commands.naming import describe, own_files
 from mvp.lab.commands.paper import Paper
-from mvp.lab.execution.machine import PROCESS_BYTES, tuned, worker_count
-from mvp.lab.execution.timing import elapsed
+from mvp.lab.execution.machine import tuned
 from mvp.lab.reports.outputs import publish
 from mvp.lab.reports.video import Video
 from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.plan import require_fit, warn_about_settings
 from mvp.training import loop
 
 
@@ -59,26 +57,6 @@ def sweep(
         }
         about |= {"name": name, "plugins": own_files(*configs)}
         publish(out, before, about, csvs, experiment.draw(results), paper.width, scores)
-
-
-def dry_run(configs: list[Config], seeds: range, workers: int) -> None:
-    if configs:
-        require_fit(configs, len(seeds))
-    stacks = plan.plan(configs, seeds)
-    alike = {(runs[0][0].shape(), len(runs)): runs for runs in stacks}
-    timed = {key: plan.seconds(runs) for key, runs in alike.items()}
-    times = [timed[runs[0][0].shape(), len(runs)] for runs in stacks]
-    for runs, seconds in zip(stacks, times, strict=True):
-        intervals = " ".join(map(str, dict.fromkeys(config.reset_every for config, _ in runs)))
-        name = " ".join([*departures(runs[0][0].shape(), Config()), f"reset-every={intervals}"])
-        say(f"{len(runs):4} runs  {duration(seconds):>9}  {name}")
-    memory = max(map(plan.memory_bytes, stacks), default=0)
-    count = worker_count(workers, len(stacks), memory)
-    say(
-        f"{len(stacks)} jobs: about {duration(elapsed(times, count))} on {count} "
-        f"worker(s), {gigabytes(PROCESS_BYTES + memory)} of memory each, and "
-        f"{gigabytes(len(seeds) * sum(map(plan.disk_bytes, configs)))} of disk."
-    )
 
 
 def prime(configs: dict[str, Config], seeds: range, out: Path, workers: int, paper: Paper) -> None:
@@ -123,7 +101,7 @@ def watch(
     configs: list[Config], seed: int, video: Video, frames: int, path: Path, mark: str
 ) -> None:
     require_fit(configs, seeds=1)
-    warn_of_slips(configs)
+    warn_about_settings(configs)
     crossings = np.linspace(0, configs[0].episodes - 1, frames).round().astype(int).tolist()
     with tuned(threads=1), progress_bar("lake") as bar:
         recording = animation.Recording([(config, seed) for config in configs], set(crossings))

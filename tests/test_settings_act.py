@@ -11,8 +11,8 @@ from full.runs import checks as control
 from full.stored import load
 from lessons.lab import Lab
 from lessons.setups import POLE
+from mvp import plan as lake
 from mvp.config import Config as Lake
-from mvp.jobs import checks as lake
 from tests.full import tiny
 from tests.full.algorithms.test_sac import finish, start
 from tests.mvp.core.parts import same, snapshot
@@ -51,7 +51,7 @@ CASES = [
 
 def warnings(capsys, *configs):
     if isinstance(configs[0], Lake):
-        lake.warn_of_slips(configs)
+        lake.warn_about_settings(configs)
     else:
         control.warn_of_slips(dict(zip("ab", configs, strict=False)))
     return capsys.readouterr().err

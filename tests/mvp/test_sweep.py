@@ -10,11 +10,10 @@ import psutil
 import pytest
 from scipy import stats
 
-from mvp import runner, sweep
+from mvp import plan, runner, sweep
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS
 from mvp.experiments.published import PUBLISHED, published_score
-from mvp.jobs import plan
 
 SMALL = "--hidden 8 --episodes 30 --switch-at 20 --replay-ratio 1 --seeds 3 --workers 1"
 
@@ -187,7 +186,7 @@ def test_a_dry_run_lists_jobs_and_writes_nothing(tmp_path, capsys):
 
 def test_every_run_is_in_exactly_one_stack():
     configs = [arm.config for arm in EXPERIMENTS["table"].arms("source")]
-    stacks = plan.plan(configs, range(33))
+    stacks = plan.make_stacks(configs, range(33))
     runs = [run for stack in stacks for run in stack]
     assert len(runs) == len(set(runs)) == 30 * 33
     assert all(len({config.shape() for config, _ in stack}) == 1 for stack in stacks)

@@ -43,9 +43,10 @@ def progress_bar(description: str) -> "tqdm[Any]":
 
 def skip(bar: "tqdm[Any]", share: float) -> None:
     """Move the bar past work that was done before, and keep it out of the estimate of speed."""
-    bar.n += share
-    bar.initial += share
-    bar.last_print_n += share
+    if not bar.disable:  # as it is with TQDM_DISABLE=1
+        bar.n += share
+        bar.initial += share
+        bar.last_print_n += share
 
 
 def gigabytes(count: float) -> str:

@@ -38,7 +38,7 @@ def launch(
     costs = costs or [1.0] * len(jobs)
     total = sum(costs)
     done: dict[int, float] = {}
-    with progress_bar(description) as bar, deferred_signals() as heard:
+    with progress_bar(description) as bar, deferred_signals() as signals:
 
         def report(index: int, share: float) -> None:
             gain = min((share - done.get(index, 0.0)) * costs[index] / total, 1 - bar.n)
@@ -49,66 +49,66 @@ def launch(
             done[index] = share
 
         if workers > 1:
-            failures = _in_workers(jobs, environments or [{}] * workers, report, heard)
+            failures = _in_workers(jobs, environments or [{}] * workers, report, signals)
         else:
             with tuned(threads=1):
-                failures = _here(jobs, report, heard)
-    if heard:
+                failures = _here(jobs, report, signals)
+    if signals:
         for error in failures.values():
             warn(str(error))
-        raise Stopped(heard[0])
+        raise Stopped(signals[0])
     return failures
 
 
-def _here(jobs: Sequence[Job], report: Report, heard: list[int]) -> Failures:
+def _here(jobs: Sequence[Job], report: Report, signals: list[int]) -> Failures:
     failures: Failures = {}
     for index, job in enumerate(jobs):
         try:
             with closing(job()) as shares:
                 for share in shares:
                     report(index, share)
-                    if heard:
+                    if signals:
                         return failures
             report(index, 1.0)
         except Exception as error:
             failures[index] = error
-        if heard:
+        if signals:
             break
     return failures
 
 
 def _in_workers(
-    jobs: Sequence[Job], environments: Sequence[Environment], report: Report, heard: list[int]
+    jobs: Sequence[Job], environments: Sequence[Environment], report: Report, signals: list[int]
 ) -> Failures:
-    """There is a seat for each environment. A worker that fails leaves its seat to a new one."""
+    """There is one worker for each environment. A worker that fails is replaced by a new one."""
     failures: Failures = {}
     waiting, free = list(range(len(jobs))), list(range(len(environments)))
-    seated: dict[int, Worker] = {}
+    workers: dict[int, Worker] = {}
     busy: dict[Any, tuple[int, int]] = {}
     try:
-        while busy or (waiting and not heard):
-            while waiting and free and not heard:
-                seat, index = free.pop(0), waiting.pop(0)
-                if seat not in seated:
-                    seated[seat] = Worker(_serve, environments[seat])
-                busy[seated[seat].pipe] = seat, index
+        while busy or (waiting and not signals):
+            while waiting and free and not signals:
+                slot, index = free.pop(0), waiting.pop(0)
+                if slot not in workers:
+                    workers[slot] = Worker(_serve, environments[slot])
+                busy[workers[slot].pipe] = slot, index
                 with suppress(ConnectionError):  # a dead worker is noticed below
-                    seated[seat].send(jobs[index])
+                    workers[slot].send(jobs[index])
             for pipe in wait(list(busy)):
-                seat, index = busy[pipe]
-                message = _answer(seated[seat], stop=bool(heard))
+                slot, index = busy[pipe]
+                message = _answer(workers[slot], stop=bool(signals))
                 if isinstance(message, float):
                     report(index, message)
                     continue
                 del busy[pipe]
-                free.append(seat)
+                free.append(slot)
                 if isinstance(message, Exception):
                     failures[index] = message
-                    seated.pop(seat).close()
-                elif not heard:
+                    workers.pop(slot).close()
+                elif not signals:
                     report(index, 1.0)
     finally:
-        for worker in seated.values():
+        for worker in workers.values():
             worker.close()
     return failures
 
@@ -149,17 +149,17 @@ def _work(job: Job, pipe: Any) -> None:
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Collect stop signals in a list, to be obeyed at a safe point. A second Ctrl-C is not."""
-    heard: list[int] = []
+    signals: list[int] = []
 
-    def hear(number: int, _: Any) -> None:
-        if number == signal.SIGINT and number in heard:
+    def note(number: int, _: Any) -> None:
+        if number == signal.SIGINT and number in signals:
             raise Stopped(number)
-        heard.append(number)
+        signals.append(number)
 
     numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
-    before = {number: signal.signal(number, hear) for number in numbers}
+    before = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield heard
+        yield signals
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

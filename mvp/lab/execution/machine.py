@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -30,6 +31,12 @@ def free_memory() -> int:
     """What is free, or less if Slurm or a container has set this process a limit."""
     used = psutil.Process().memory_info().rss
     return int(min([psutil.virtual_memory().available, *(cap - used for cap in _memory_caps())]))
+
+
+def free_disk(folder: Path) -> int:
+    """On the disk that holds this folder, or will hold it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    return shutil.disk_usage(nearest).free
 
 
 def _memory_caps(

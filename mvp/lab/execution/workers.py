@@ -112,7 +112,7 @@ def _main(serve: Callable[[Any], None], pipe: Any) -> None:
     # tqdm's own lock is a system semaphore, which Python reports as leaked when a worker is killed.
     tqdm.set_lock(threading.RLock())
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)  # the parent hears them too, and decides
+        signal.signal(number, signal.SIG_IGN)  # the parent gets them too, and decides
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

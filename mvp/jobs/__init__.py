@@ -1,1 +1,0 @@
-"""What is decided before the lake's runs start: their stacks, their cost and any warnings."""
