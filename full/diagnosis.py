@@ -12,24 +12,24 @@ import numpy as np
 import pandas as pd
 
 from full.envs.tasks import EPISODE_STEPS, action_size
-from mvp.lab.diagnosis import Finding, advice, diagnose
+from mvp.lab.diagnosis import MARGIN, Finding, advice, diagnose
 
 Settings = Mapping[str, Any]
 # Q may look ahead to a better policy than any measured yet, but not without limit.
-HOPE = 5  # times the best reward per step that a measured episode has earned
-LEAST_HOPE = 0.2  # per step, since a sparse reward may be in the buffer and in no measured episode
+REWARD_MARGIN = 5  # times the best reward per step that a measured episode has earned
+LEAST_REWARD = 0.2  # per step: a sparse reward may be in the buffer and in no measured episode
 
 
 def findings(rows: pd.DataFrame, settings: Settings) -> list[Finding]:
     """The diagnosis of one seed's rows of train.csv."""
-    size = action_size(settings["task"])
+    size = _action_size(settings)
     target = settings["target_entropy"] * size if size and "target_entropy" in settings else None
-    return [
-        found._replace(advice=advice(found.kind, _cure(settings)))
-        if found.kind == "diverged"
-        else found
-        for found in diagnose(rows, earned_bound(rows, settings), target, rewards_bound(settings))
-    ]
+    rewards: float | pd.Series = rewards_bound(settings)
+    if pd.isna(rewards):
+        rewards = _measured_bound(rows, settings)
+    bound, head_limit = earned_bound(rows, settings), _head_limit(rows, settings)
+    found = diagnose(rows, bound, target, rewards, head_limit)
+    return [_with_remedy(one, settings) for one in found]
 
 
 def rewards_bound(settings: Settings) -> float:
@@ -56,13 +56,13 @@ def earned_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:
         return q_bound(rows, settings)
     rate = rows["return"].fillna(0) / (settings["episode_steps"] or EPISODE_STEPS)
     best = rate.groupby(rows["seed"].to_numpy()).cummax().to_numpy()
-    return _bound(rows, settings, np.clip(HOPE * best, LEAST_HOPE, 1))
+    return _bound(rows, settings, np.clip(REWARD_MARGIN * best, LEAST_REWARD, 1))
 
 
 def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -> pd.Series:
     if _reports(rows, "q_bound"):
         return rows["q_bound"]
-    size, discount = action_size(settings["task"]), settings["discount"]
+    size, discount = _action_size(settings), settings["discount"]
     if size is None or discount == 1 or rows.empty:
         return pd.Series(np.nan, rows.index)
     alpha = np.zeros(len(rows))
@@ -71,10 +71,43 @@ def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -
     ):
         for places in rows.groupby("seed").indices.values():
             alpha[places] = _remembered_temperature(rows.iloc[places], settings)
-    if _reports(rows, "reward_scale"):  # α is then in the units of the scaled reward
-        alpha = alpha * rows["reward_scale"].to_numpy()
+    alpha = alpha * _reward_scale(rows)
     decision = settings["action_repeat"] * reward + alpha * size * math.log(2)
     return pd.Series(decision / (1 - discount), rows.index)
+
+
+def _measured_bound(rows: pd.DataFrame, settings: Settings) -> float | pd.Series:
+    """What stands for `rewards_bound` where a task's rewards are not known.
+
+    It is twice the best return measured so far, and at least what a reward of 1 a step adds up to.
+    """
+    if not _reports(rows, "q_true") or _reports(rows, "q_bound"):
+        return math.nan
+    least = settings["episode_steps"] or EPISODE_STEPS
+    if settings["discount"] < 1:
+        least = settings["action_repeat"] / (1 - settings["discount"])
+    return (MARGIN * rows["q_true"].cummax()).clip(lower=least)
+
+
+def _head_limit(rows: pd.DataFrame, settings: Settings) -> float | pd.Series:
+    """OFN's features have length 1, so |Q| is at most ‖w‖ of the head, apart from its bias."""
+    layers = rows.filter(regex=r"^critic_weight_norm_\d+$").dropna(axis=1, how="all")
+    gives_logits = settings.get("categorical") or settings.get("algorithm") == "spr"
+    if not settings["ofn"] or gives_logits or layers.empty:
+        return math.nan
+    head = max(layers.columns, key=lambda name: int(name.rpartition("_")[2]))
+    return layers[head] * _reward_scale(rows)
+
+
+def _reward_scale(rows: pd.DataFrame) -> float | np.ndarray:
+    """What the algorithm divides rewards by. The critic's outputs and α are in those units."""
+    return rows["reward_scale"].to_numpy() if _reports(rows, "reward_scale") else 1.0
+
+
+def _action_size(settings: Settings) -> int | None:
+    """As the policy sees it, with the idle motors. None where the task's is not known."""
+    size = action_size(settings["task"])
+    return size and size + settings.get("idle_motors", 0)
 
 
 def _reports(rows: pd.DataFrame, column: str) -> bool:
@@ -100,8 +133,19 @@ def _remembered_temperature(rows: pd.DataFrame, settings: Settings) -> list[floa
     return found
 
 
-def _cure(settings: Settings) -> str:
-    """The first remedy for divergence that the run has not tried."""
+def _with_remedy(found: Finding, settings: Settings) -> Finding:
+    """The finding, with advice that names this tier's flags."""
+    if found.kind in ("diverged", "overestimated"):
+        remedy = _remedy_for_high_q(settings)
+    elif found.kind == "edge-mass" and "reward_scaling" in settings:
+        remedy = "Try --no-categorical." if settings["reward_scaling"] else "Try --reward-scaling."
+    else:
+        return found
+    return found._replace(advice=advice(found.kind, remedy))
+
+
+def _remedy_for_high_q(settings: Settings) -> str:
+    """The first one that the run has not tried."""
     if not (settings["ofn"] or settings.get("weight_projection")):
         return "Try --ofn, which keeps the critic's features from growing."
     if settings["critics"] == 1:

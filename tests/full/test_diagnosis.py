@@ -15,6 +15,7 @@ from full.runs.resources import task_sizes
 from full.runs.table import Table
 from full.train import main
 from mvp.lab.commands.naming import describe
+from mvp.lab.diagnosis import diagnose
 from tests.full import tiny
 from tests.full.tiny import record, run, table
 
@@ -44,6 +45,14 @@ def diagnosed(out):
 def test_the_bound_is_reward_plus_entropy_over_one_minus_the_discount():
     # Two steps a decision; and 38 actions, each uniform on a range of length 2.
     assert q_bound(rows(), settings(task="dog-run"))[0] == pytest.approx(200 + 3800 * log(2))
+
+
+def test_idle_motors_count_in_the_bound_and_in_the_target_entropy():
+    own = settings(idle_motors=10, target_entropy=-0.5)
+    assert q_bound(rows(), own)[0] == pytest.approx(200 + 1200 * log(2))
+    history = rows(updates=[2000, 4000], env_step=9, q_mean=1, entropy=-6)
+    assert findings(history, own)[0].kind == "healthy"
+    assert findings(history, own | {"idle_motors": 0})[0].kind == "entropy"
 
 
 def test_the_bound_follows_exact_backups_down_and_jumps_up_at_a_reset():
@@ -76,6 +85,81 @@ def test_some_runs_have_no_bound(change):
     history = rows(updates=[5], env_step=9, q_mean=1e9)
     assert q_bound(history, settings(**change)).isna().all()
     assert [found.kind for found in findings(history, settings(**change))] == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("q", "measured", "kind"),
+    [
+        ([0, -200, -90], [-600, -300, -80], "healthy"),  # Q starts far above negative returns
+        ([50, 900, 2100], [400, 1500, 2000], "healthy"),
+        ([50, 900, 2100], [400, 500, 450], "overestimated"),
+        ([0, 900, 1e5], [-600, -700, -9000], "diverged"),
+        ([0, -900, -1e5], [-600, -700, -650], "diverged"),
+        ([0, 9, 40], [0, 1, 0], "unknown"),
+    ],
+)
+def test_a_gymnasium_task_is_judged_by_the_measured_error(q, measured, kind):
+    history = rows(updates=[1, 2, 3], env_step=9, q_mean=q, q_true=measured)
+    history["q_error"] = history["q_mean"] - history["q_true"]
+    (found,) = findings(history, settings(task="Pendulum-v1", action_repeat=1))
+    assert found.kind == kind and "cannot be judged" not in found.verdict
+
+
+@pytest.mark.parametrize(
+    ("q", "error", "changes", "kind"),
+    [
+        (21, -30, {}, "head-limit"),
+        (-21, 30, {"task": "Pendulum-v1"}, "head-limit"),
+        (21, 3, {}, "healthy"),  # Q needs to grow no further
+        (17, -30, {}, "healthy"),
+        (21, -30, {"ofn": False}, "healthy"),
+        (21, -30, {"categorical": True}, "healthy"),  # its head gives logits
+    ],
+)
+def test_ofn_at_the_limit_of_its_head_is_named(q, error, changes, kind):
+    history = rows(updates=[2000, 4000], env_step=9, q_mean=q, q_error=error, q_true=q - error)
+    history = history.assign(critic_weight_norm_2=99, critic_weight_norm_10=20)
+    history["critic_weight_norm_11"] = float("nan")  # a deeper method's column
+    assert [found.kind for found in findings(history, settings() | changes)] == [kind]
+
+
+def test_mass_at_the_edge_of_the_support_is_named():
+    own = settings(algorithm="xqc", reward_scaling=False)
+    history = rows(updates=[1, 2, 3], env_step=[7, 8, 9], q_mean=5, edge_mass=[0.05, 0.4, 0.9])
+    (found,) = findings(history, own)
+    assert found.kind == "edge-mass" and "step 8" in found.verdict and "90%" in found.evidence
+    assert "--reward-scaling" in found.advice
+    assert findings(history.head(2), own)[0].kind == "healthy"
+
+
+def recorded_seeds():
+    """Each seed's name, rows and settings. On the lake there are no settings."""
+    for tier in ("full", "mvp"):
+        for file in sorted((tiny.ROOT / tier / "recorded").rglob("train.csv")):
+            train = pd.read_csv(file)
+            own = record(file.parent)["settings"] if tier == "full" else None
+            # The lake's files name the method in the columns before the seed.
+            keys = [*train.columns[: train.columns.get_loc("seed") + 1]]
+            for key, seed_rows in train.groupby(keys, dropna=False):
+                yield f"{file.parent.relative_to(tiny.ROOT)} {key[-1]}", seed_rows, own
+
+
+def test_the_diagnosis_is_scored_on_every_recorded_run():
+    missed, false_alarms, impossible_seeds = [], [], 0
+    for name, seed_rows, own in recorded_seeds():
+        kinds = {one.kind for one in (findings(seed_rows, own) if own else diagnose(seed_rows, 1))}
+        most = own["action_repeat"] / (1 - own["discount"]) if own else 1
+        # CartPole-v1 and clipped Atari rewards also give at most 1 a step.
+        q, error = seed_rows["q_mean"], seed_rows["q_error"]
+        alarm = bool(kinds & {"diverged", "overestimated"})
+        if (q.isna() | ((q > most) & (error > most / 2))).any():
+            impossible_seeds += 1
+            missed += [] if alarm else [name]
+        elif alarm and not ((q > most) & (error > 0)).any():
+            false_alarms.append(name)
+    assert impossible_seeds > 100 and missed == []
+    # Q is 82 to 97 in these, under the limit of 100, where the measured return is below 0.
+    assert false_alarms == [f"full/recorded/priming-alone/elu-sgd {seed}" for seed in (2, 5, 6, 7)]
 
 
 def test_the_advice_is_something_that_the_run_has_not_tried():

@@ -47,10 +47,22 @@ def test_a_nan_that_a_reset_cured_between_two_rows_is_still_reported():
     assert "NaN" in found.evidence
 
 
+def test_q_is_overestimated_above_the_rewards_and_far_above_its_return():
+    (found,) = diagnose(rows(q_mean=[5, 12, 19, 3], q_error=[5, 4, 15, 0]), 10)
+    assert found.kind == "overestimated"
+    assert found.verdict.endswith("(update 2,000), and came back by step 8,000 (update 4,000).")
+    assert "was 19, and in a test Q was 15 above" in found.evidence
+    assert "higher" not in found.advice
+    assert kinds(rows(q_mean=[9.9], q_error=[500]), 10) == ["healthy"]
+    # A bonus explains this Q, and the test return shows that it is right.
+    assert kinds(rows(q_mean=[40], q_error=[9]), 50, None, 10) == ["healthy"]
+    assert kinds(rows(q_mean=[40], q_error=[11]), 50, None, 10) == ["overestimated"]
+
+
 def test_a_small_overshoot_is_mentioned_and_a_negative_q_has_room():
-    (found,) = diagnose(rows(q_mean=[-900, 19, 3]), 10)
+    (found,) = diagnose(rows(q_mean=[-900, 11, 3], q_error=[0, 2, 0]), 10)
     assert found.kind == "healthy"
-    assert "19 and the bound was 10. That is an overestimate" in found.evidence
+    assert "11 and the bound was 10." in found.evidence
     assert kinds(rows(q_mean=[0, -1001]), 10) == ["diverged"]
 
 
@@ -105,7 +117,7 @@ def test_real_priming_on_the_lake(tmp_path):
     found = {key: kinds(run, 1) for key, run in runs}
     assert [found["plain", seed][0] for seed in range(4)] == ["diverged"] * 4
     # OFN does not bound Q, and now and then a seed does double the bound.
-    assert [found["ofn", seed] for seed in range(4)].count(["healthy"]) > 2
+    assert sum("diverged" not in found["ofn", seed] for seed in range(4)) > 2
     for key, run in runs:
         assert ("diverged" in found[key]) == (run["q_mean"].max() > 2)
 
