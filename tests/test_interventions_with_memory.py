@@ -41,6 +41,19 @@ def test_each_intervention_has_its_schedule_and_each_seed_its_state():
         assert run.interventions == 5
 
 
+@pytest.mark.parametrize("kind", [bool, np.bool_, torch.tensor])
+def test_an_intervention_that_says_it_did_nothing_is_not_counted(kind):
+    def twice(run):
+        run.state["calls"] = run.state.get("calls", 0) + 1
+        return kind(run.state["calls"] in (2, 4))
+
+    control = make_state(tiny.config(schedules=((twice, "every-steps=6"),)), [0])
+    list(loop.train(control))
+    for state in (control, lake(schedules=((twice, "every-steps=6"),))):
+        assert state.runs[0].state["calls"] > 4 and state.runs[0].interventions == 2
+    assert control.rows["train"][-1]["resets"] == 2
+
+
 def test_state_survives_a_resume(tmp_path, monkeypatch):
     tiny.skip_figure(monkeypatch)
     monkeypatch.setattr(plasticity, "MATURITY", 2)

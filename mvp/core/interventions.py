@@ -1,4 +1,7 @@
-"""Ways of making a run forget. An intervention is `fn(run) -> None`."""
+"""Ways of making a run forget.
+
+An intervention is `fn(run)`. It may return False to say that it did nothing, which is not counted.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +14,7 @@ from mvp.core.nets import members
 from mvp.core.options import Options
 from mvp.core.run import Run
 
-Intervention = Callable[[Run], None]
+Intervention = Callable[[Run], bool | None]
 
 
 def reset(run: Run, scope: str = "all", layers: int = 1) -> None:

@@ -1,7 +1,7 @@
 """What an intervention or a diagnostic sees: one run of a stack, the same in both tiers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -25,12 +25,12 @@ class Run:
     rng: Rng
     fresh: Callable[[str], nn.Module]  # a newly initialised network or scalar of that name
     inputs: Callable[[str, Batch], Tensor]  # what the network of that name takes for a batch
-    device: torch.device | str = "cpu"  # where its tensors are
-    state: dict[str, Any] = field(default_factory=dict)  # memories, ours and the user's
-    initial_state: dict[str, Tensor] = field(default_factory=dict)  # what a full reset restores
-    initial: Callable[[str], nn.Module] = nn.Identity  # that network as it was at the start
-    seed: int = 0
-    count: Callable[[str], int] = lambda _: 0  # reads one of the clock's counters
+    device: torch.device | str  # where its tensors are
+    state: dict[str, Any]  # memories, ours and the user's
+    initial_state: dict[str, Tensor]  # what a full reset restores
+    initial: Callable[[str], nn.Module]  # that network as it was at the start
+    seed: int
+    count: Callable[[str], int]  # reads one of the clock's counters
 
     @property
     def steps(self) -> int:
@@ -47,7 +47,7 @@ class Run:
 
     @property
     def interventions(self) -> int:
-        """Those that were made before this one."""
+        """Those that were made before this one, leaving out any that returned False."""
         return self.count("resets")
 
     def require_savable_state(self) -> None:

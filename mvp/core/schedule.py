@@ -97,8 +97,15 @@ class Timetable:
             while run in runs and now[entry] >= self.due[entry]:
                 view = state.runs[run]
                 with torch.no_grad(), torch_seeded(view.rng, state.device):
-                    schedule.intervention(view)
+                    result = schedule.intervention(view)
                 view.require_savable_state()
                 state.require_same_networks(run)
-                state.clock.resets[run] += 1
+                state.clock.resets[run] += not _is_false(result)
                 self.due[entry] = schedule.next_after(int(self.due[entry]))
+
+
+def _is_false(result: object) -> bool:
+    """Whether it is the False of Python, NumPy or PyTorch. None and 0 are not."""
+    if isinstance(result, torch.Tensor | np.bool_) and result.ndim == 0:
+        result = result.item()
+    return result is False
