@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from full.envs.tasks import GAMES
+from full.envs.tasks import GAMES, atari_id
 from mvp.errors import install_extra
 from mvp.settings import InputError, require
 
@@ -21,7 +21,7 @@ def make_atari(task: str, size: int = 84, episode_steps: int = 0) -> gym.Env[Any
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    name = f"ALE/{task.title().replace('_', '')}-v5" if task in GAMES else task
+    name = atari_id(task) if task in GAMES else task
     try:
         # By default these ids repeat actions at random and skip frames. The protocol does neither.
         env = gym.make(

@@ -1,12 +1,16 @@
 """A user's own Gymnasium environment, made to behave as training expects."""
 
+import os
 import random
+import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete
 
 from mvp.errors import pip_install
 from mvp.lab.commands.console import warn_once
@@ -14,30 +18,106 @@ from mvp.settings import InputError, require
 
 LONGEST_EPISODE = 10_000  # steps, where no limit is given; without one an evaluation may never end
 TRIAL_STEPS = 20
+MASK = "action_mask"
 
 
 def make_foreign(task: str, episode_steps: int = 0, **keywords: Any) -> gym.Env[Any, Any]:
+    # pygame needs a driver without a display. With "dummy", some environments draw nothing.
+    if "render_mode" in keywords and os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":
+        os.environ["SDL_VIDEODRIVER"] = "offscreen"
     generators = GlobalGenerators()
+    with generators.in_use():
+        env = _make(task, episode_steps, keywords)
+    require(
+        isinstance(env.action_space, Box | Discrete),
+        f"--task {task} has {env.action_space} actions, not a Box or Discrete",
+    )
+    return Foreign(_with_vector_observations(AllowedActions(env, task), task), task, generators)
+
+
+def _make(task: str, episode_steps: int, keywords: dict[str, Any]) -> gym.Env[Any, Any]:
     try:
-        with generators.in_use():
-            env = gym.make(task, max_episode_steps=episode_steps or None, **keywords)
-    except (gym.error.Error, ImportError, ValueError, TypeError) as error:
+        return gym.make(task, max_episode_steps=episode_steps or None, **keywords)
+    except (gym.error.Error, ImportError) as error:
         lacking = error.name if isinstance(error, ModuleNotFoundError) else None
         own = lacking is None or task.startswith(lacking)
         advice = "" if own else f". Try: {pip_install(str(lacking).partition('.')[0])}"
         raise InputError(f"--task {task}: {error}{advice}") from error
-    actions, observations = env.action_space, env.observation_space
+    except InputError:
+        raise
+    except Exception as error:
+        # Gymnasium raises a TypeError anew, from a line of its own.
+        place = traceback.extract_tb((error.__context__ or error).__traceback__)[-1]
+        raise InputError(
+            f"--task {task}: the environment's own code failed as it was made, at line "
+            f"{place.lineno} of {Path(place.filename).name}: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _with_vector_observations(env: gym.Env[Any, Any], task: str) -> gym.Env[Any, Any]:
+    """Flattens the observations. A dictionary's entries of free text are left out, and named."""
+    space = env.observation_space
+    if isinstance(space, Dict):
+        numbers = [name for name, entry in space.items() if _is_flattenable(entry)]
+        for name in (name for name in space if name not in numbers):
+            require(
+                numbers and isinstance(space[name].sample(), str),
+                f"--task {task}: the entry {name!r} of its observations does not make a vector of "
+                "one length. Wrap the environment so that it gives numbers there",
+            )
+            warn_once(f"{task}: the entry {name!r} is text, so the agent does not see it")
+        if len(numbers) < len(space):
+            env = gym.wrappers.FilterObservation(env, numbers)
     require(
-        isinstance(actions, gym.spaces.Box | gym.spaces.Discrete),
-        f"--task {task} has {actions} actions, not a Box or Discrete",
+        _is_flattenable(env.observation_space),
+        f"--task {task} has {space} observations, which do not make a vector of one length",
     )
-    require(
-        observations.is_np_flattenable,
-        f"--task {task} has {observations} observations, which do not make a vector of one length",
-    )
-    if not isinstance(observations, gym.spaces.Box):
-        env = gym.wrappers.FlattenObservation(env)
-    return Foreign(env, task, generators)
+    return env if isinstance(space, Box) else gym.wrappers.FlattenObservation(env)
+
+
+def _is_flattenable(space: gym.Space[Any]) -> bool:
+    try:
+        return space.is_np_flattenable
+    except NotImplementedError:  # a space of the author's own need not say
+        return False
+
+
+class AllowedActions(gym.Wrapper[Any, Any, Any, Any]):
+    """Obeys an environment's action mask: a forbidden action becomes the next allowed one.
+
+    A forbidden action then has the value of an allowed one. So the highest Q over all actions is
+    the highest over the allowed ones, and no algorithm needs to know about masks.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], task: str) -> None:
+        super().__init__(env)
+        self._task, self._allowed = task, np.zeros(0, int)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._allowed = self._allowed_actions(obs, info)
+        return obs, info
+
+    def step(self, action: Any) -> Any:
+        if len(self._allowed):
+            action = self._allowed[np.searchsorted(self._allowed, action) % len(self._allowed)]
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        self._allowed = self._allowed_actions(obs, info)
+        return obs, reward, terminated, truncated, info
+
+    def _allowed_actions(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
+        """Empty if there is no mask. Gymnasium, PettingZoo and SB3 each have a place for it."""
+        mask = info.get(MASK, obs.get(MASK) if isinstance(obs, dict) else None)
+        if mask is None and (method := getattr(self.unwrapped, "action_masks", None)):
+            mask = method()
+        if mask is None:
+            return np.zeros(0, int)
+        space: Any = self.action_space
+        require(
+            isinstance(space, Discrete) and np.shape(mask) == (space.n,),
+            f"--task {self._task}: an {MASK} needs Discrete actions, and a 0 or 1 for each",
+        )
+        return np.flatnonzero(mask) + space.start
 
 
 class GlobalGenerators:

@@ -4,6 +4,7 @@ import atexit
 import importlib
 import os
 from collections.abc import Callable
+from contextlib import closing
 from functools import cache
 from typing import Any
 
@@ -12,13 +13,15 @@ import numpy as np
 from PIL import Image
 
 from full.envs import opengl
+from full.envs.foreign import make_foreign
 from full.envs.tasks import TASKS, Frames, is_atari
 from mvp.settings import InputError, require
 
-Look = Callable[[Any], np.ndarray]  # fn(the environment's observation) -> a grey frame
+FrameMaker = Callable[[Any], np.ndarray]  # fn(the environment's observation) -> a grey frame
+TRIAL_FRAMES = 500
 
 
-def eye(env: gym.Env[Any, Any], task: str, frames: Frames) -> Look:
+def frame_maker(env: gym.Env[Any, Any], task: str, frames: Frames) -> FrameMaker:
     if is_atari(task):
         return np.array
     if task in TASKS:
@@ -28,6 +31,30 @@ def eye(env: gym.Env[Any, Any], task: str, frames: Frames) -> Look:
         return lambda _: _grey(camera(), frames.size)
     require("rgb_array" in env.metadata.get("render_modes", ()), f"--task {task} cannot draw")
     return lambda _: _grey(render(env, task), frames.size)
+
+
+eye = frame_maker
+
+
+def require_pictures(task: str, frames: Frames | None) -> None:
+    """Refuses a Gymnasium task that shows one flat colour, whatever random actions do."""
+    if not frames or task in TASKS or is_atari(task):
+        return
+    with closing(make_foreign(task, render_mode="rgb_array")) as env:
+        make_frame, shades = frame_maker(env, task, frames), set[int]()
+        env.action_space.seed(0)
+        obs, _ = env.reset(seed=0)
+        for _ in range(TRIAL_FRAMES):
+            shades.update(np.unique(make_frame(obs)).tolist())
+            if len(shades) > 1:
+                return
+            obs, _, terminated, truncated, _ = env.step(env.action_space.sample())
+            if terminated or truncated:
+                obs, _ = env.reset()
+    raise InputError(
+        f"--task {task}: its pictures are all one colour, so an agent would see nothing. Every "
+        f"pixel of {TRIAL_FRAMES} frames was {shades.pop()}"
+    )
 
 
 def render(env: gym.Env[Any, Any], task: str) -> np.ndarray:

@@ -1,8 +1,11 @@
 """The names of tasks. This needs no simulator, so that --help and --list work without one."""
 
+import importlib.util
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -79,6 +82,11 @@ GAMES = {
     "up_n_down": (533.4, 11693.2),
 }
 GAMES_BELOW_ZERO = ("boxing", "pong", "private_eye")  # in the others, points are never taken away
+# As Gymnasium, the older Gym, EnvPool and Dreamer name a game. Each means the protocol's game.
+GAME_SPELLING = re.compile(
+    r"(ale_py:)?(ALE/|atari(100k)?[-_/])?(?P<game>.*?)(NoFrameskip|Deterministic)?(-v[045])?",
+    re.IGNORECASE | re.DOTALL,
+)
 # Changes of dynamics that --switch-to takes, each a factor on every action.
 MOTORS = {"reversed-motors": -1.0, "weak-motors": 0.5}
 
@@ -92,14 +100,42 @@ class Frames(NamedTuple):
 
 
 def canonical(name: str, flag: str = "--task", others: Iterable[str] = ()) -> str:
-    """A suite task or a game, whatever its case and separators; or a Gymnasium id as it is."""
+    """A suite task or a game, whatever its spelling; or a Gymnasium id as it is."""
     known = [*others, *TASKS, *GAMES]
     for task in known:
-        if _letters(task) == _letters(re.sub(r"^ALE/(\w+)-v5$", r"\1", name)):
+        if _letters(task) == _letters(name):
             return task
+    if game := _game(name):
+        return game
     is_gymnasium = name in gym.registry or ":" in name or re.search(r"-v\d+$", name)
     require(is_gymnasium, f"{flag} {name!r} is unknown; {suggest(name.lower(), known)}")
     return name
+
+
+def _game(name: str) -> str | None:
+    """The Atari game that a name spells: a key of GAMES, or else an id such as ALE/Tetris-v5."""
+    spec = gym.registry.get(name)
+    if spec and "ale_py" not in str(spec.entry_point):
+        return None  # the user's own Pong-v0
+    spelled = GAME_SPELLING.fullmatch(name)
+    assert spelled
+    for game in [*GAMES, *_installed_games()]:
+        if _letters(game) == _letters(spelled["game"]):
+            return game if game in GAMES else atari_id(game)
+    return None
+
+
+@cache
+def _installed_games() -> list[str]:
+    """Read from ale-py's folder, since to import it takes time and changes Gymnasium's registry."""
+    spec = importlib.util.find_spec("ale_py")
+    roms = Path(spec.origin).with_name("roms").glob("*.bin") if spec and spec.origin else []
+    return sorted(rom.stem for rom in roms)
+
+
+def atari_id(game: str) -> str:
+    """Gymnasium's id of a game such as bank_heist."""
+    return f"ALE/{game.title().replace('_', '')}-v5"
 
 
 def is_atari(task: str) -> bool:

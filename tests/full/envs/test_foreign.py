@@ -1,5 +1,6 @@
 """Habits that people's own Gymnasium environments have."""
 
+import os
 import random
 
 import gymnasium as gym
@@ -8,10 +9,14 @@ import pytest
 from gymnasium import spaces
 
 import full.report
+import full.train
 from full.envs import foreign
-from full.envs.foreign import is_repeatable
+from full.envs.foreign import is_repeatable, make_foreign
+from full.envs.pixels import require_pictures
 from full.envs.simulator import Simulator
+from full.envs.tasks import Frames, canonical
 from mvp.core.seeding import stream
+from mvp.settings import InputError
 from tests.full import tiny
 
 
@@ -166,3 +171,117 @@ def test_gymnasiums_own_mujoco_tasks_train(tmp_path):
 def test_a_missing_library_is_named(register, tmp_path, capsys):
     task = register(__init__=lambda self: __import__("absent_library"))
     assert "pip install absent_library" in tiny.refusal(capsys, tmp_path, task=task)
+
+
+def test_an_error_inside_gym_make_is_said_to_be_the_environments(register, tmp_path, capsys):
+    task = register(__init__=lambda self: {}["gravity"])
+    said = tiny.refusal(capsys, tmp_path, task=task)
+    assert "environment's own code" in said and "test_foreign.py: KeyError: 'gravity'" in said
+
+
+class Sentences(gym.Space):
+    def contains(self, x):
+        return isinstance(x, str)
+
+    def sample(self):
+        return "open the door"
+
+
+def test_an_entry_of_text_is_named_and_the_numbers_are_used(register, tmp_path, capsys):
+    task = register(
+        observation_space=spaces.Dict(goal=Sentences(), place=spaces.Box(-9, 9, (2,))),
+        observe=lambda self: {"goal": "open the door", "place": np.full(2, 3, np.float32)},
+    )
+    assert tiny.table(train(tmp_path, task), "train")["updates"].max() == 4
+    assert capsys.readouterr().err.count("the entry 'goal' is text") == 1
+    assert make_foreign(task).reset()[0].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        (spaces.Dict(goal=Sentences()), "the entry 'goal'"),
+        (spaces.Dict(cars=spaces.Sequence(spaces.Box(0, 1)), me=spaces.Box(0, 1)), "entry 'cars'"),
+        (spaces.Tuple([Sentences(), spaces.Box(0, 1)]), "do not make a vector"),
+        (Sentences(), "do not make a vector"),
+    ],
+)
+def test_observations_that_make_no_vector_are_refused(register, space, cause):
+    with pytest.raises(InputError, match=cause):
+        make_foreign(register(observation_space=space))
+
+
+def masked(place):
+    """Of the actions 5 to 8, only 5 and 7 are allowed at even times, and only 8 at odd ones."""
+
+    def mask(self):
+        return np.array([0, 0, 0, 1] if self.time % 2 else [1, 0, 1, 0], np.int8)
+
+    def info(self):
+        return {"action_mask": mask(self)} if place == "info" else {}
+
+    def step(self, action):
+        assert mask(self)[action - 5]
+        return *Plain.step(self, action)[:4], info(self)
+
+    habits = {"action_space": spaces.Discrete(4, start=5), "step": step}
+    habits["reset"] = lambda self, seed=None, options=None: (
+        Plain.reset(self, seed=seed)[0],
+        info(self),
+    )
+    if place == "method":
+        habits["action_masks"] = mask
+    if place == "observation":
+        habits["observation_space"] = spaces.Dict(action_mask=spaces.MultiBinary(4))
+        habits["observe"] = lambda self: {"action_mask": mask(self)}
+    return habits
+
+
+@pytest.mark.parametrize("place", ["info", "observation", "method"])
+def test_a_forbidden_action_becomes_the_next_allowed_one(register, place):
+    env = make_foreign(register(8, **masked(place)))
+    env.reset(seed=0)
+    taken = [env.step(np.int64(action))[1] for action in (5, 5, 6, 6, 7, 7, 8, 8)]
+    assert taken == [5, 8, 7, 8, 7, 8, 5, 8]
+
+
+def test_dqn_obeys_a_mask_and_a_mask_that_fits_nothing_is_refused(register, tmp_path):
+    flags = "--algorithm dqn --steps 30 --warmup-steps 20 --hidden 4 --batch-size 4 --device cpu"
+    task = register(**masked("info"))
+    full.train.main(
+        [*flags.split(), "--eval-episodes", "1", "--task", task, "--out", str(tmp_path)]
+    )
+    assert tiny.table(tmp_path, "eval")["return"].between(39, 45).all()
+    with pytest.raises(InputError, match="action_mask needs Discrete actions"):
+        make_foreign(register(action_masks=lambda self: [1])).reset()
+
+
+def drawing(register, picture):
+    def start(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def render(self):
+        return np.full((8, 8, 3), picture(self), np.uint8)
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 1}
+    return register(__init__=start, render=render, metadata=metadata)
+
+
+def test_an_environment_that_shuns_the_dummy_driver_draws(register, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    task = drawing(register, lambda self: 90 * (os.environ["SDL_VIDEODRIVER"] != "dummy"))
+    simulator = Simulator(task, 1, frames=Frames(8, 2))
+    simulator.reset(stream(0, "test"))
+    assert set(simulator.obs.ravel()) == {90}
+
+
+def test_pictures_of_one_colour_are_refused_unless_the_colour_changes(register):
+    with pytest.raises(InputError, match=r"all one colour.* was 90"):
+        require_pictures(drawing(register, lambda self: 90), Frames(8, 2))
+    require_pictures(drawing(register, lambda self: 90 * (self.time == 5)), Frames(8, 2))
+
+
+def test_an_own_environment_may_have_the_name_of_a_game(monkeypatch):
+    monkeypatch.setitem(gym.registry, "Pong-v0", gym.envs.registration.EnvSpec("Pong-v0", Plain))
+    for name in ("Pong-v0", "arcade:Pong-v4", "MinAtar/Breakout-v0", "Breakout-v1"):
+        assert canonical(name) == name

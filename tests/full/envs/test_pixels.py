@@ -107,8 +107,31 @@ def test_every_game_of_the_benchmark_has_an_id():
     assert len(GAMES) == 26 and canonical("Bank Heist") == "bank_heist"
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ale_py:ALE/BankHeist-v5",
+        "ALE/BankHeist",
+        "BankHeistNoFrameskip-v4",
+        "ale_py:BankHeistNoFrameskip-v4",
+        "BankHeistDeterministic-v0",
+        "BankHeist-v4",
+        "BankHeist-v5",
+        "atari100k_bank_heist",
+    ],
+)
+def test_every_usual_spelling_means_the_game_of_the_protocol(name):
+    assert Config(algorithm="spr", task=name).task == "bank_heist"
+
+
+@needs_atari
+def test_a_game_outside_the_benchmark_has_one_name_too():
+    for name in ("space_invaders", "SpaceInvadersNoFrameskip-v4", "ale_py:ALE/SpaceInvaders-v5"):
+        assert canonical(name) == "ALE/SpaceInvaders-v5"
+
+
 def test_reports_are_human_normalised(tmp_path):
-    rows = "Pong,0,9,-20.7\nPong,1,9,14.6\nALE/Freeway-v5,0,9,59.2\n"
+    rows = "Pong,0,9,-20.7\nPongNoFrameskip-v4,1,9,14.6\nALE/Freeway-v5,0,9,59.2\n"
     write(tmp_path / "m/a.csv", "game,seed,step,score\n" + rows)
     found = study(load(tmp_path), tasks=["atari100k"])
     assert sorted(found.runs["score"]) == [0, 1, 2] and "human-normalised" in found.score
