@@ -5,18 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from full.config import Config, method_label
-from full.experiments import own
 from full.experiments.conduct import conduct
 from full.runs.checks import warn_of_slips
 from full.runs.job import Job as Job
 from full.runs.resources import choose_threads
-from full.runs.running import CHECKPOINT_EVERY, Running
+from full.runs.running import CHECKPOINT_EVERY
 from full.runs.trained import read_record
-from full.sweeps.flags import Command, Request
-from full.sweeps.sbatch import Slurm, refuse_flags
-from mvp.lab.commands import cli
+from full.sweeps import own
+from full.sweeps.flags import GROUPS, make_request
 from mvp.lab.commands.experiment import Results
-from mvp.lab.commands.paper import Paper
 from mvp.lab.execution.launch import launch
 from mvp.lab.grid import suggest
 from mvp.settings import require
@@ -64,17 +61,11 @@ def sweep(
     `flags` are that command's own, as in executor="slurm". The tables are "eval" and "train".
     There is no result from a dry run or a status, or while jobs are still on Slurm.
     """
-    groups = Command(), Running(), Slurm(), Paper()
-    known = [name for group in groups for name in vars(group)]
+    known = [name for group in GROUPS for name in vars(group)]
     for name in flags:
         require(name in known, f"sweep has no keyword {name!r}; {suggest(name, known)}")
     in_order = len(seeds) and list(seeds) == list(range(seeds[0], seeds[0] + len(seeds)))
     require(in_order, "seeds must follow each other, as in range(5)")
     given = flags | {"out": Path(out), "seeds": len(seeds), "first_seed": seeds[0]}
     given |= {"workers": workers, "fork": flags.get("fork") and Path(flags["fork"])}
-    command = cli.override(Command(), given)
-    if command.executor == "local" and not command.status:
-        refuse_flags(given)
-    running, slurm = cli.override(Running(), given), cli.override(Slurm(), given)
-    experiment = own.experiment(lambda _: configs, "your configs")
-    return conduct(Request(command, running, slurm, cli.override(Paper(), given)), experiment)
+    return conduct(make_request(given), own.experiment(lambda _: configs, "your configs"))

@@ -1,7 +1,7 @@
 """From configs and seeds to results: plan the stacks, run those not yet stored, read them all."""
 
 from collections import defaultdict
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import pandas as pd
 
 from mvp.config import Config
 from mvp.lab.commands.console import say
-from mvp.lab.commands.experiment import Results, labelled
+from mvp.lab.commands.experiment import Arm, Results, labelled
 from mvp.lab.commands.naming import describe
+from mvp.lab.commands.sweep_flags import as_arms
 from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import environment, worker_count
 from mvp.lab.storage.fingerprint import code_hash
@@ -26,15 +27,21 @@ LEARNING_CODE = ("mvp.core", "mvp.lake", "mvp.config", "mvp.dqn", "mvp.training"
 
 
 def sweep(
-    configs: Sequence[Config], out: str | Path, seeds: Sequence[int] = range(25), workers: int = 0
+    configs: Mapping[str, Config] | Sequence[Config],
+    out: str | Path,
+    seeds: Sequence[int] = range(25),
+    workers: int = 0,
 ) -> Results:
-    """Run every config with every seed, reusing what `out`/store holds.
+    """Runs every config with every seed, and reuses what `out`/store holds.
 
-    The tables are "scores" (a row a run), "crossings" and "train".
+    `configs` is a list, or a dictionary by label. The tables are "scores" (a row a run),
+    "crossings" and "train".
     """
-    configs, folder = list(dict.fromkeys(configs)), Path(out) / "store"
-    require(configs and len(set(seeds)) == len(seeds) > 0, "give some configs and distinct seeds")
-    folder.mkdir(parents=True, exist_ok=True)
+    names: dict[Config, str] = {}
+    for name, config in as_arms(configs, Config):
+        names.setdefault(config, name)
+    configs, folder = [*names], Path(out) / "store"
+    require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
     require_fit(configs, len(seeds), folder)
     warn_about_settings(configs)
     stores = {c: Store(folder, describe(c), code_hash(LEARNING_CODE, c)) for c in configs}
@@ -52,19 +59,25 @@ def sweep(
             say(
                 f"Some runs use PyTorch and not the faster kernel, because of {', '.join(reasons)}."
             )
-        jobs = [partial(run_stack, runs, {c: stores[c] for c, _ in runs}) for runs in stacks]
+        jobs = [
+            partial(run_stack, runs, [(stores[c], names[c]) for c, _ in runs]) for runs in stacks
+        ]
         count = worker_count(workers, len(jobs), max(map(memory_bytes, stacks)))
         for error in launch(jobs, "lake", count, [cost(runs) for runs in stacks]).values():
             raise error
-    return read(stores, seeds)
+    arms = (
+        [*map(Arm, names.values(), names)] if any(names.values()) else labelled(configs, Config())
+    )
+    return Results(arms, read(stores.values(), seeds))
 
 
-def run_stack(runs: Runs, stores: Mapping[Config, Store]) -> Generator[float, None, None]:
+def run_stack(runs: Runs, places: Sequence[tuple[Store, str]]) -> Generator[float, None, None]:
+    """Trains these runs together. `places` has each one's store, and any label from the user."""
     state = State(runs)
     for _ in loop.train(state, fast.choose(state)):
         yield state.progress()
     machine = environment("cpu", "float32")
-    for index, (config, seed) in enumerate(runs):
+    for index, ((_, seed), (store, label)) in enumerate(zip(runs, places, strict=True)):
         clock = state.clock
         count = clock.episodes[index]
         crossings = pd.DataFrame(state.first_move[index, :count], columns=list(ACTIONS))
@@ -72,12 +85,12 @@ def run_stack(runs: Runs, stores: Mapping[Config, Store]) -> Generator[float, No
         crossings.insert(0, "crossing", np.arange(1, count + 1))
         tables = {"crossings": crossings, "train": pd.DataFrame(state.rows[index] or {"seed": []})}
         facts = {"diverged": int(clock.diverged[index]), "environment": machine}
-        stores[config].save(seed, tables, facts)
+        store.save(seed, tables, facts | ({"label": label} if label else {}))
 
 
-def read(stores: Mapping[Config, Store], seeds: Sequence[int]) -> Results:
+def read(stores: Iterable[Store], seeds: Sequence[int]) -> dict[str, pd.DataFrame]:
     scores, parts = [], defaultdict(list)
-    for arm, store in enumerate(stores.values()):
+    for arm, store in enumerate(stores):
         for seed in seeds:
             for name in ("crossings", "train"):
                 parts[name].append(store.table(seed, name).assign(arm=arm, seed=seed))
@@ -85,4 +98,4 @@ def read(stores: Mapping[Config, Store], seeds: Sequence[int]) -> Results:
             scores.append((arm, seed, score, store.facts(seed)["diverged"]))
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     tables["scores"] = pd.DataFrame(scores, columns=["arm", "seed", "score", "diverged"])
-    return Results(labelled(list(stores), Config()), tables)
+    return tables

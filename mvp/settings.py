@@ -62,15 +62,21 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def idle_settings(*grid: Any) -> dict[str, str]:
-    """Each setting that is set in these configs and can act in none, with what it needs."""
+def can_act(config: Any, name: str) -> bool:
+    """Whether the config has what this setting needs."""
+    needs = config.__dataclass_fields__[name].metadata["needs"]
+    return not needs or bool(needs.holds(config))
+
+
+def idle_settings(*configs: Any) -> dict[str, str]:
+    """Returns each setting that is set in these configs and can act in none, with what it needs."""
     idle, acting = {}, set()
-    for settings in grid:
-        for spec in fields(settings):
-            needs = spec.metadata["needs"]
-            if needs and getattr(settings, spec.name) != spec.default:
-                idle[spec.name] = needs.words
-                acting |= {spec.name} if needs.holds(settings) else set()
+    for config in configs:
+        for spec in fields(config):
+            if spec.metadata["needs"] and getattr(config, spec.name) != spec.default:
+                idle[spec.name] = spec.metadata["needs"].words
+                if can_act(config, spec.name):
+                    acting.add(spec.name)
     return {name: words for name, words in idle.items() if name not in acting}
 
 
@@ -104,8 +110,7 @@ def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
         return value
     if rules["plugin"] and isinstance(value, str) and ".py" in value:
         return Plugin.parse(value)
-    if rules["choices"] or rules["plugin"]:
-        valid = [*rules["choices"], "FILE.py:NAME"] if rules["plugin"] else rules["choices"]
+    if valid := valid_names(rules):
         require(value in rules["choices"], f"{name} must be {' or '.join(valid)}, not {value!r}")
     elif isinstance(example, bool):
         require(isinstance(value, bool), f"{name} must be True or False, not {value!r}")
@@ -117,6 +122,11 @@ def _scalar(name: str, value: Any, example: Any, rules: Any) -> Any:
         foreign = isinstance(value, str) and re.search("[\ud800-\udfff]", value)
         require(not foreign, f"{name} is not UTF-8 text: set your terminal or script to UTF-8")
     return value
+
+
+def valid_names(rules: Any) -> list[str]:
+    """Returns a setting's choices, as its help and its refusal show them."""
+    return [*rules["choices"], "FILE.py:NAME"] if rules["plugin"] else [*rules["choices"]]
 
 
 def _number(name: str, value: Any, kind: type, rules: Any) -> Any:

@@ -1,7 +1,8 @@
 """DQN on the switching lake, over a grid of replay ratios and reset intervals.
 
 With no flags this is the table of Kielo & Lukin (2024). Finished runs are kept and reused, so you
-can stop it, or run it again with a wider grid.
+can stop it, or run it again with a wider grid. A list of values for any setting makes an arm of
+each.
 
 Examples:
 
@@ -13,7 +14,7 @@ Examples:
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,23 @@ from mvp.lab.commands import cli, settings_file
 from mvp.lab.commands.experiment import Arm, find, list_experiments
 from mvp.lab.commands.paper import Paper
 from mvp.lab.commands.sweep_flags import SweepFlags
-from mvp.lab.grid import MOST_RUNS, grid
+from mvp.lab.grid import MOST_RUNS, grid, split_lists, without_idle
 from mvp.settings import redefault, require, setting
 
 COMMAND = "mvp.sweep"
 COMMON = (
-    *("name", "list", "size", "seeds", "replay_ratio", "reset_every", "lr", "hidden", "episodes"),
-    *("switch_at", "dry_run", "out"),
+    "name",
+    "list",
+    "size",
+    "seeds",
+    "replay_ratio",
+    "reset_every",
+    "lr",
+    "hidden",
+    "episodes",
+    "switch_at",
+    "dry_run",
+    "out",
 )
 
 
@@ -48,7 +59,7 @@ def main(argv: cli.Argv) -> None:
         __doc__,
         Command(),
         *groups,
-        lists=TABLE,
+        lists=cli.as_lists(Config()) | TABLE,
         common=COMMON,
         positional="name",
         file=file,
@@ -79,19 +90,22 @@ def stored_arms(file: settings_file.Settings) -> list[Arm]:
 
 
 def overridden(arms: list[Arm], given: dict[str, Any], seeds: int = 1) -> list[Config]:
-    """The experiment's configs under the user's flags. A list takes the place of an axis."""
-    require(given.get("episodes") != 0, "--episodes must be at least 1")
-    axes = {name: given[name] for name in TABLE if name in given}
-    single = {name: value for name, value in given.items() if name not in axes}
-    if cli.override(Config(), single).has_schedule:
-        axes.setdefault("reset_every", [0])  # the user's schedule replaces the table's
-    first = {name: values[0] for name, values in axes.items() if values}
-    bases = dict.fromkeys(cli.override(arm.config, single | first) for arm in arms)
+    """Returns the experiment's configs under the user's flags. A list replaces the arms' values."""
+    settings = {name: value for name, value in given.items() if name in vars(Config())}
+    single, axes = split_lists(settings, fixed=["log_every"])
+    require(0 not in given.get("episodes", ()), "--episodes must be at least 1")
+    changes = [{}, *({name: value} for name, values in axes.items() for value in values)]
+    if "reset_every" not in given and any(Config(**single | one).has_schedule for one in changes):
+        single["reset_every"] = 0  # the user's schedule replaces the table's
+    first = {name: values[0] for name, values in axes.items()}
+    bases = dict.fromkeys(replace(arm.config, **single | first) for arm in arms)
     # Counted before any is made, since making them all would take a long time.
-    runs = len(bases) * math.prod(len(set(values)) for values in axes.values()) * seeds
+    runs = len(bases) * math.prod(map(len, axes.values())) * seeds
     way_out = "use fewer --seeds, or a smaller grid"
     require(runs <= MOST_RUNS, f"that is {runs:,} runs, and the limit is {MOST_RUNS:,}: {way_out}")
-    return list(dict.fromkeys(config for base in bases for config in grid(base, **axes)))
+    configs = [config for base in bases for config in grid(base, **axes)]
+    others = vars(Config()).keys() - axes.keys()
+    return list(dict.fromkeys(without_idle(config, keep=others) for config in configs))
 
 
 if __name__ == "__main__":

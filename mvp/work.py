@@ -54,6 +54,7 @@ def sweep(
             "command": "mvp.sweep",
             "seeds": list(seeds),
             "grid": list(map(describe, configs)),
+            "labels": [label for label, _ in results.arms],
         }
         about |= {"name": name, "plugins": own_files(*configs)}
         publish(out, before, about, csvs, experiment.draw(results), paper.width, scores)

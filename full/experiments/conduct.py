@@ -11,7 +11,6 @@ import pandas as pd
 
 from full.config import NOT_THE_METHOD, Config
 from full.experiments.results import for_paper, gather, limits, scores, summary
-from full.reports.published import read_curves
 from full.runs import fork
 from full.runs.checks import warn_of_slips
 from full.runs.resources import choose_device, device_name
@@ -94,7 +93,7 @@ def introduce(request: Request, experiment: Experiment, plan: Plan, where: str) 
 
 
 def read_published(command: Command, plan: Plan) -> dict[str, pd.DataFrame]:
-    return {"published": read_curves(command.tdmpc2, plan.tasks)} if command.tdmpc2 else {}
+    return {}
 
 
 @contextmanager

@@ -1,70 +1,105 @@
 """An experiment's arms under the user's flags, each with a label that shows what sets it apart."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
-from full import loading
 from full.config import NOT_THE_METHOD, Config, method_label, names_in
-from full.flags import override
+from full.flags import override, refuse_others
 from full.sweeps.flags import Request
-from mvp.lab.commands.experiment import Arm
-from mvp.lab.commands.naming import describe, word
-from mvp.settings import idle_settings
+from mvp.lab.commands.experiment import Arm, Experiment
+from mvp.lab.commands.naming import PLAIN, describe, differing, labels
+from mvp.lab.grid import MOST_RUNS, without_idle
+from mvp.settings import can_act, require
+
+MOST_ARMS = 2000
+Usual = Callable[[Config], Config]
 
 
-def vary(arms: Sequence[Arm], request: Request, reference: Config, keep_labels: bool) -> list[Arm]:
-    """Each arm, on each task, with each combination of the lists. Identical arms become one."""
-    given, axes = request.overrides, request.axes
-    known = {_without_cadence(config, reference): label for label, config in arms}
-    # A label stays true unless an override touches what the labels are about.
-    own = [describe(config) for _, config in arms]
-    about = {
-        "algorithm",
-        "ofn",
-        "prime_updates",
-        *(key for key in own[0] if len({str(one.get(key)) for one in own}) > 1),
-    }
-    keep_labels = keep_labels or not (about - set(NOT_THE_METHOD)) & set(given)
-    varied: dict[Config, str] = {}
-    for (label, config), values in product(arms, product(*axes.values())):
-        cell = dict(zip(axes, values, strict=True))
-        # An arm that is one algorithm with its own defaults is not turned into another.
-        own_defaults = label == str(config.algorithm) and "algorithm" in cell
-        if own_defaults and loading.find(cell.pop("algorithm")) != config.algorithm:
-            continue
-        for task in given.get("task", [config.task]):
-            plain = _in_effect(override(config, {**given, "task": task}), given)
-            # An override may make one of our labels untrue. Then the flags name the method.
-            name = label if keep_labels else known.get(_without_cadence(plain, reference))
-            name = method_label(plain, reference) if name is None else name
-            final = override(config, {**given, **cell, "task": task})
-            final = _in_effect(final, {**given, **_acting(cell, final)})
-            words = [
-                word(key, getattr(final, key))
-                for key in _acting(cell, override(final, cell))
-                if key in names_in(final)
-            ]
-            varied.setdefault(final, ", ".join(filter(None, [name, " ".join(words)])))
+def choose_arms(experiment: Experiment, request: Request) -> list[Arm]:
+    """Returns each arm, on each task, with each combination of the lists. Equal arms become one."""
+    own, usual = experiment.arms(request.command.size), usual_settings(experiment, request)
+    known = {_method(config): name for name, config in own}
+    renamed = not experiment.usual and _named_by(own) & {*request.overrides, *request.axes}
+    names: dict[Config, str] = {}
+    for name, config in _combinations(own, request):
+        if renamed:  # the flags may have made the name untrue
+            name = known.get(_method(config)) or method_label(config, usual(config))
+        names.setdefault(config, name)
+    refuse_others({*request.overrides, *request.axes}, names)
+    found: dict[Config, str] = {}
+    for task in {config.task for config in names}:  # a method may have other settings on each
+        configs = [config for config in names if config.task == task]
+        found |= zip(configs, _labels(configs, [names[c] for c in configs], usual), strict=True)
+    return [Arm(found[config], config) for config in names]
+
+
+def usual_settings(experiment: Experiment, request: Request) -> Usual:
+    """Returns a function that gives the settings that go without saying in a folder's name.
+
+    For a named experiment, they are those that all its arms share, and otherwise the defaults.
+    """
+    if experiment.usual:
+        return experiment.usual
+    configs = [config for _, config in experiment.arms(request.command.size)]
+    shared = set.intersection(*map(names_in, configs)) - {"prime_updates"}
+    shared -= set(differing(map(describe, configs)))
+    defaults = Config(algorithm=configs[0].algorithm)
+    usual = replace(defaults, **{name: getattr(configs[0], name) for name in shared})
+    return lambda _: usual
+
+
+def _combinations(arms: Sequence[Arm], request: Request) -> Iterator[Arm]:
+    given, axes, seeds = request.overrides, dict(request.axes), request.command.seeds
+    if not request.command.name:
+        axes.pop("algorithm", None)  # each has its arm already, with its own defaults
+    if "task" in given:
+        arms = [*dict.fromkeys(Arm(name, replace(one, task=Config.task)) for name, one in arms)]
+    count = len(arms) * len(given.get("task", [None])) * math.prod(map(len, axes.values()))
+    require(
+        count * seeds <= MOST_RUNS and count <= MOST_ARMS,
+        f"{count:,} arms × {seeds:,} seeds is {count * seeds:,} runs, and the limit is "
+        f"{MOST_RUNS:,} runs of {MOST_ARMS:,} arms: use fewer --seeds, or shorter lists",
+    )
+    for (name, base), values in product(arms, product(*axes.values())):
+        for task in given.get("task", [base.task]):
+            config = override(base, {**given, **dict(zip(axes, values, strict=True)), "task": task})
+            # An idle setting that the user gave stays, and gets its warning.
+            resets = set() if config.has_schedule else {"reset_scope", "reset_layers"}
+            yield Arm(name, without_idle(config, keep=given.keys() - resets))
+
+
+def _labels(configs: Sequence[Config], names: Sequence[str], usual: Usual) -> list[str]:
+    settings = [
+        {key: value for key, value in describe(config).items() if can_act(config, key)}
+        for config in configs
+    ]
+    if any(names) or len({str(config.algorithm) for config in configs}) == 1:
+        if len(configs) == 1 and not names[0]:
+            return [method_label(configs[0], usual(configs[0]))]
+        return labels(settings, names, ignore=NOT_THE_METHOD)
+    # An algorithm's name stands for its defaults, but for the two settings that this lab is about.
+    changed = {key for one in configs for key in differing(map(describe, [one, usual(one)]))}
+    hidden = {key for one in settings for key in one} - changed - {"ofn", "replay_ratio"}
+    words = labels(settings, ignore={*hidden, *NOT_THE_METHOD})
     return [
-        Arm(label or method_label(config, reference), config) for config, label in varied.items()
+        str(config.algorithm) if own == PLAIN else f"{config.algorithm}, {own}"
+        for config, own in zip(configs, words, strict=True)
     ]
 
 
-def _acting(cell: Mapping[str, Any], config: Config) -> dict[str, Any]:
-    """A list of values that cannot act in an arm would only train that arm several times."""
-    return {name: value for name, value in cell.items() if name not in idle_settings(config)}
+def _named_by(arms: Sequence[Arm]) -> set[str]:
+    """Returns the settings that the arms' names speak of. Those vary only from name to name."""
+    groups = defaultdict(list)
+    for name, config in arms:
+        groups[name, config.task].append(describe(config))
+    within = {key for group in groups.values() for key in differing(group)}
+    between = differing((describe(config) for _, config in arms), {*within, *NOT_THE_METHOD})
+    return {"algorithm", "ofn", "prime_updates", *between}
 
 
-def _in_effect(config: Config, given: Mapping[str, Any]) -> Config:
-    """Without the settings that an override has left idle, which would name a method falsely."""
-    idle = [] if config.has_schedule else ["reset_scope", "reset_layers"]
-    # If the user asked for these, they stay, and get their warning.
-    idle += [name for name in idle_settings(config) if name not in given]
-    return replace(config, **{name: getattr(type(config), name) for name in idle})
-
-
-def _without_cadence(config: Config, reference: Config) -> Config:
-    """What is left is the method: not the task, the length, or how often it is measured."""
-    return replace(config, **{name: getattr(reference, name) for name in NOT_THE_METHOD})
+def _method(config: Config) -> Config:
+    """Returns the config without its task, its length, or how often it is measured."""
+    return replace(config, **{name: getattr(Config, name) for name in NOT_THE_METHOD})

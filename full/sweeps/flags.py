@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from full.config import PRESETS
+from full.config import NOT_THE_METHOD, PRESETS
 from full.flags import FORK
 from full.runs.running import Running
-from full.sweeps.sbatch import Slurm
+from full.sweeps.sbatch import Slurm, refuse_flags
+from mvp.lab.commands import cli
 from mvp.lab.commands.paper import Paper
 from mvp.lab.commands.sweep_flags import SweepFlags
-from mvp.settings import setting
+from mvp.lab.grid import split_lists
+from mvp.settings import require, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +25,8 @@ class Command(SweepFlags):
     workers: int = setting(
         0, "Jobs at once; 0 is one for each GPU or core here, and no limit on Slurm.", least=0
     )
-    tdmpc2: Path | None = setting(
-        None, "A folder of TD-MPC2's published TASK.csv files, to draw beside the returns."
+    stack_memory: float = setting(
+        6.0, "GB for the seeds of one job. More seeds at once are faster on a large GPU.", above=0
     )
     preset: str = setting(
         "default", "Without a named experiment, the settings to start from.", choices=tuple(PRESETS)
@@ -50,3 +52,21 @@ class Request(NamedTuple):
     paper: Paper
     overrides: Mapping[str, Any] = {}  # of the arms' settings; `task` is a list
     axes: Mapping[str, Sequence[Any]] = {}  # the settings that were given several values
+
+
+GROUPS: tuple[Any, ...] = Command(), Running(), Slurm(), Paper()
+
+
+def make_request(given: Mapping[str, Any]) -> Request:
+    """Sorts the given flags into their groups. Those that are in none are settings of the runs."""
+    command, running, slurm, paper = (cli.override(group, given) for group in GROUPS)
+    if command.executor == "local" and not command.status:
+        refuse_flags(given)
+    own = {name for group in GROUPS for name in vars(group)}
+    settings = {name: value for name, value in given.items() if name not in own}
+    tasks = settings.pop("task", None)
+    require(tasks != [], "--task needs at least one value")
+    overrides, axes = split_lists(settings, fixed=NOT_THE_METHOD)
+    if tasks:
+        overrides["task"] = tasks
+    return Request(command, running, slurm, paper, overrides, axes)

@@ -1,13 +1,13 @@
 """Grids of configs, and ranges of seeds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import product
 from typing import Any, TypeVar
 
-from mvp.settings import check, flag, require, setting
+from mvp.settings import check, flag, idle_settings, require, setting
 
 T = TypeVar("T")
 MOST_RUNS = 100_000
@@ -35,6 +35,35 @@ def grid(base: T, **axes: Sequence[Any]) -> list[T]:
     config: Any = base
     cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
     return list(dict.fromkeys(replace(config, **cell) for cell in cells))
+
+
+def split_lists(
+    given: Mapping[str, Any], fixed: Collection[str] = ()
+) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """Returns the settings with one value, and the axes: those with a list of several values.
+
+    The `fixed` settings do not change what is learned, so they cannot be axes.
+    """
+    single, axes = {}, {}
+    for name, value in given.items():
+        values = [*dict.fromkeys(value)] if isinstance(value, list) else [value]
+        require(values, f"{flag(name)} needs at least one value")
+        if len(values) == 1:
+            single[name] = values[0]
+        else:
+            require(name not in fixed, f"{flag(name)} takes one value: it makes no method")
+            axes[name] = values
+    return single, axes
+
+
+def without_idle(config: T, keep: Collection[str]) -> T:
+    """Returns `config` with defaults for the settings that cannot act in it, except those to keep.
+
+    Otherwise, a list of values for such a setting would train one method several times.
+    """
+    settings: Any = config
+    idle = [name for name in idle_settings(config) if name not in keep]
+    return replace(settings, **{name: getattr(type(config), name) for name in idle})
 
 
 def suggest(name: str, known: Sequence[str]) -> str:

@@ -13,12 +13,11 @@ from full import sweep, train
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.experiments.results import gather, scores, summary
-from full.reports.published import read_curve, read_curves
+from full.reports.published import read_curve
 from full.runner import Job
 from full.runs import estimate
 from full.sweeps import plan
 from mvp.lab.commands.experiment import Arm
-from mvp.lab.reports import plots
 from mvp.lab.storage.files import claim
 from mvp.settings import InputError
 from tests.full import tiny
@@ -84,10 +83,9 @@ def test_jobs_are_train_folders_and_the_same_command_resumes(capsys):
 
 
 @pytest.mark.slow
-def test_workers_and_stacks_change_no_result(monkeypatch):
+def test_workers_and_stacks_change_no_result():
     run("divergence --seeds 2 --out stacked")
-    monkeypatch.setattr(plan, "STACK_BYTES", 1)
-    run("divergence --seeds 2 --workers 2 --out apart")
+    run("divergence --seeds 2 --workers 2 --stack-memory 1e-9 --out apart")
     assert sorted(path.name for path in Path("apart").glob("*/*/*")) == ["seeds-0-0", "seeds-1-1"]
     stacked, apart = (pd.read_csv(f"{out}/scores.csv") for out in ("stacked", "apart"))
     pd.testing.assert_frame_equal(stacked, apart, rtol=1e-3)
@@ -131,8 +129,7 @@ def test_jobs_after_a_refused_one_still_run(capsys):
         ("divergence --simulator-workers 100000", "twice the cores of this machine"),
         ("dmc15 --seeds 100000", "2,000,000 runs"),
         ("divergence --steps 1e11 --capacity 1e11", "of memory"),
-        ("divergence --tdmpc2 nowhere", "not a folder"),
-        ("divergence --tdmpc2 .", "none of humanoid-run.csv"),
+        ("divergence --stack-memory 0", "--stack-memory must be above 0"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(words, cause, capsys):
@@ -149,7 +146,10 @@ def test_a_full_disk_is_refused_before_any_work(capsys, monkeypatch):
 
 def test_an_override_that_picks_out_arms_keeps_their_names_and_folders():
     whole, part = planned("dmc15"), planned("dmc15", replay_ratio=2)
-    assert part.arms == whole.arms[10:] and part.jobs == whole.jobs[10:]
+    assert [f"{label}, replay-ratio=2" for label, _ in part.arms] == [
+        label for label, _ in whole.arms[10:]
+    ]
+    assert part.jobs == whole.jobs[10:]
 
 
 @pytest.mark.parametrize(
@@ -158,13 +158,15 @@ def test_an_override_that_picks_out_arms_keeps_their_names_and_folders():
         ("single-critic", {"critics": 2}, ["SAC + resets", "OFN"]),
         ("dmc15", {"replay_ratio": 2, "reset_every_updates": 0}, ["SAC", "OFN"]),
         ("resets", {"replay_ratio": 1, "steps": 99}, ["SAC", "SAC + resets"]),
+        ("resets", {"replay_ratio": 7}, ["SAC", "SAC + resets"]),
+        ("divergence", {"ofn": [False, True]}, ["SAC", "ofn ratio=2"]),
         ("priming-optimisers", {"prime_updates": 0}, ["sac ratio=1"]),
         ("priming-rank", {"ofn": True}, ["ofn ratio=1 prime-updates=6"]),
         ("priming", {"prime_updates": 3, "activation": "relu"}, ["sac ratio=1 prime-updates=3"]),
         (
             "resets",
-            {"replay_ratio": 1, "reset_scope": "actor"},
-            ["SAC", "sac ratio=1 reset-every-steps=16 reset-scope=actor"],
+            {"replay_ratio": 1, "reset_every_steps": 20, "reset_scope": "actor"},
+            ["sac ratio=1 reset-every-steps=20 reset-scope=actor"],
         ),
     ],
 )
@@ -178,16 +180,31 @@ def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
 @pytest.mark.slow
 def test_every_job_has_its_own_folder(name):
     arms, jobs = planned(name, "source")
-    assert arms == EXPERIMENTS[name].arms("source")
+    assert [arm.config for arm in arms] == [arm.config for arm in EXPERIMENTS[name].arms("source")]
+    assert len({(label, config.task) for label, config in arms}) == len(arms)
     assert len({job.folder for job in jobs}) == len(jobs) >= len(arms)
     assert sum(len(job.seeds) for job in jobs) == 2 * len(arms)
 
 
-def test_stacks_are_even_and_do_not_depend_on_length():
-    dog = Config(task="dog-run")  # a full buffer takes 1.94 GB, so six seeds are too many
-    assert plan.stacks(dog, range(5)) == [range(5)]
-    assert plan.stacks(dog, range(3, 14)) == [range(3, 6), range(6, 10), range(10, 14)]
+def test_stacks_are_even_fit_a_small_gpu_and_do_not_depend_on_length():
+    dog = Config(task="dog-run")  # a full buffer takes 1.94 GB
+    assert plan.stacks(dog, range(5), gigabytes=12) == [range(5)]
+    assert plan.stacks(dog, range(3, 14), gigabytes=12) == [
+        range(3, 6),
+        range(6, 10),
+        range(10, 14),
+    ]
     assert plan.stacks(replace(dog, steps=10), range(3, 14)) == plan.stacks(dog, range(3, 14))
+    jobs = planned("dog", "source", seeds=10).jobs
+    assert len(jobs[0].seeds) > 1 and max(map(plan.job_memory, jobs)) < 6e9
+
+
+def test_the_larger_stacks_of_a_stored_sweep_stay_as_they_are():
+    (job,) = planned("divergence", seeds=4).jobs
+    job.folder.mkdir(parents=True)
+    (job.folder / "config.json").touch()
+    jobs = planned("divergence", seeds=6, stack_memory=1e-9).jobs
+    assert [job.seeds for job in jobs] == [(0, 1, 2, 3), (4,), (5,)]
 
 
 def test_dry_run_lists_jobs_warns_and_writes_nothing(capsys):
@@ -248,22 +265,6 @@ def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
     assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
     line = summary(scores(results, {Config(): "mine"}), (0, 2)).splitlines()[1]
     assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1", "1"]
-
-
-def test_published_curves_are_drawn_as_far_as_the_runs_go(monkeypatch):
-    Path("dog-stand.csv").write_text(CURVE)
-    figures = []
-    monkeypatch.setattr(plots, "save", lambda figure, path: figures.append(figure))
-    run("dog --tdmpc2 . --ofn --reset-every-updates 0 --utd 1")
-    lines = {line.get_label(): line for line in figures[0].axes[0].lines}
-    assert [*lines] == ["OFN, ratio 1", "TD-MPC2 (published)"]
-    assert lines["TD-MPC2 (published)"].get_xydata().tolist() == [[0, 5], [16, 8.5]]
-
-
-def test_a_task_without_a_published_file_is_named(capsys):
-    Path("dog-run.csv").write_text(CURVE)
-    assert set(read_curves(Path(), ["dog-walk", "dog-run"])["task"]) == {"dog-run"}
-    assert "dog-walk.csv" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

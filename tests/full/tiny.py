@@ -14,12 +14,9 @@ from full import runner
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.runs.checkpoints import read
-from full.runs.running import Running
-from full.sweeps.flags import Command, Request
+from full.sweeps.flags import make_request
 from full.sweeps.plan import make_plan
-from full.sweeps.sbatch import Slurm
 from full.train import main
-from mvp.lab.commands.paper import Paper
 from mvp.settings import flag
 
 ROOT = Path(__file__).parents[2]
@@ -64,9 +61,9 @@ def refusal(capsys, out, *extra, **changes):
     return capsys.readouterr().err
 
 
-def planned(name, size, out, **overrides):
-    command = Command(name=name, size=size, seeds=2, out=Path(out))
-    return make_plan(EXPERIMENTS[name], Request(command, Running(), Slurm(), Paper(), overrides))
+def planned(name, size, out, **flags):
+    given = {"name": name, "size": size, "seeds": 2, "out": Path(out)} | flags
+    return make_plan(EXPERIMENTS[name], make_request(given))
 
 
 def skip_figure(monkeypatch):

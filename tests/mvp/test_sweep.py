@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from mvp import plan, runner, sweep
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS
 from mvp.experiments.published import PUBLISHED, published_score
+from mvp.settings import InputError
 
 SMALL = "--hidden 8 --episodes 30 --switch-at 20 --replay-ratio 1 --seeds 3 --workers 1"
 
@@ -202,6 +204,37 @@ def test_the_published_table_is_reproduced(tmp_path):
     print(f"{(error <= allowed).sum()} of 50 cells agree; mean absolute error {error.mean():.4f}")
     assert (error <= allowed).sum() >= 47
     assert error.mean() <= 0.025
+
+
+def test_any_setting_takes_a_list_and_one_that_cannot_act_repeats_no_arm(tmp_path, no_figures):
+    (tmp_path / "mine.py").write_text("def f(run):\n    pass\n")
+    flags = f"--seeds 1 --reset-every 0 5 --intervention reset {tmp_path / 'mine.py'}:f"
+    scores = run(tmp_path / "out", flags)
+    assert scores["method"].tolist() == [
+        "plain",
+        "reset-every=5",
+        "intervention=mine.py:f reset-every=5",
+    ]
+    both = run(tmp_path / "out", "--seeds 1 --reset-every-steps 0 9 --ofn --no-ofn")
+    assert sorted(both["method"]) == [
+        "ofn",
+        "ofn reset-every-steps=9",
+        "plain",
+        "reset-every-steps=9",
+    ]
+
+
+def test_from_python_the_configs_can_have_labels(tmp_path):
+    small = Config(hidden=(4,), episodes=20)
+    methods = {"Ours": replace(small, lr=0.1), "Theirs": small}
+    results = runner.sweep(methods, tmp_path, range(2), workers=1)
+    assert results.arms == [*methods.items()]
+    listed = runner.sweep([*methods.values()], tmp_path, range(2), workers=1)
+    assert [label for label, _ in listed.arms] == ["lr=0.1", "plain"]
+    assert listed.tables["scores"].equals(results.tables["scores"])
+    assert {json.loads(path.read_text())["label"] for path in stored(tmp_path)} == {*methods}
+    with pytest.raises(InputError, match="must be a list of mvp"):
+        runner.sweep({"Ours": 1}, tmp_path)
 
 
 def test_a_table_runs_once_whatever_the_networks(tmp_path, no_figures):

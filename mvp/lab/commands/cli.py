@@ -16,7 +16,7 @@ from mvp.lab.commands.exits import command as command
 from mvp.lab.commands.naming import text as as_text
 from mvp.lab.commands.settings_file import Settings, with_paths
 from mvp.lab.grid import suggest
-from mvp.settings import InputError, require
+from mvp.settings import InputError, flag, require, valid_names
 
 T = TypeVar("T")
 Widths = tuple[int, ...]
@@ -36,7 +36,8 @@ def parse(
     """The flags that the user gave, by field name.
 
     Each of `groups` is a settings instance, whose values the help shows as defaults. Fields in
-    `lists` take several values. If some are `common`, --help shows those alone, and --help-all
+    `lists` come as lists: their flags take several values, and a switch can be given in both forms,
+    as in --ofn --no-ofn. If some fields are `common`, --help shows those alone, and --help-all
     shows every flag. The values of a `file` count as given, unless a flag overrides them.
     """
     words, lists = list(sys.argv[1:] if argv is None else argv), lists or {}
@@ -62,11 +63,24 @@ def parse(
     for name, value in vars(parsed).items():
         spec, default = specs[name]
         if names & {name, spec.metadata["alias"]} or (name == positional and value != default):
-            given[name] = value
+            given[name] = tuple(value) if isinstance(value, list) and name not in lists else value
+        if name in given and name in lists and isinstance(value, bool):
+            both = {flag(name), flag(f"no_{name}")} <= {one.replace("_", "-") for one in words}
+            given[name] = [False, True] if both else [value]
     if file:
         shown = {name: spec for name, (spec, _) in specs.items() if name not in (*hide, "config")}
         given = _from_file(file, shown, lists) | given
     return given
+
+
+def as_lists(*configs: Any) -> dict[str, Sequence[Any]]:
+    """Returns `lists` for a sweep: every setting of these configs that is not a list already."""
+    return {
+        spec.name: [] if spec.default is None else [spec.default]
+        for config in configs
+        for spec in fields(config)
+        if spec.type == Widths or not isinstance(spec.default, tuple)
+    }
 
 
 def peek(argv: Argv, name: str, several: bool = False) -> Any:
@@ -104,7 +118,7 @@ def _from_file(
     for key, value in file.values.items():
         name = aliases.get(key, key)
         if name not in specs:
-            newer = ". It may come from a newer release" * bool(file.record)
+            newer = ". It may come from a newer release" if file.record else ""
             raise InputError(f"{file.path}: {key!r} is unknown; {suggest(key, [*specs])}{newer}")
         require(name not in values, f"{file.path} spells one setting in two ways")
         # The widths of one network are a list too.
@@ -150,16 +164,15 @@ def _flag(
     kind: Any = str if rules["plugin"] or rules["metavar"] else spec.type
     if isinstance(default, tuple) and spec.type != Widths:
         kind, values = str, default
-    if values is not None:
+    if values is not None and not isinstance(default, bool):
         kind, default = list[kind], list(values)
     if default is None:
         kind = kind | None
     elif rules["metavar"] and values is None:
         default = str(default)
-    names = [*rules["choices"], *["FILE.py:NAME"] * (rules["plugin"] and not rules["metavar"])]
-    metavar = (
-        "{" + ",".join(names) + "}" + " [...]" * (values is not None) if names else rules["metavar"]
-    )
+    metavar = rules["metavar"]
+    if not metavar and (names := valid_names(rules)):
+        metavar = "{" + ",".join(names) + ("}" if values is None else "} [...]")
     aliases = [f"--{rules['alias']}"] if rules["alias"] else None
     argument = tyro.conf.arg(help=rules["help"], metavar=metavar, aliases=aliases)
     markers: Any = tyro.conf

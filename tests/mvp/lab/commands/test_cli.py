@@ -1,11 +1,17 @@
+from dataclasses import dataclass
+from functools import partial
+
 import pytest
 
 from full.config import Config
 from full.train import Command
-from mvp.lab.commands import cli
+from mvp.lab.commands import cli, console
+from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import _memory_caps, worker_count
+from mvp.lab.grid import Seeds, split_lists
 from mvp.lab.reports import plots
-from mvp.settings import InputError
+from mvp.settings import InputError, setting
+from tests.full import tiny
 
 
 def parse(flags, **options):
@@ -35,6 +41,38 @@ def test_an_empty_out_is_not_the_present_folder(capsys):
 def test_a_list_of_networks():
     given = parse("--hidden 256,64 64", lists={"hidden": [(8,)]})
     assert given == {"hidden": [(256, 64), (64,)]}
+
+
+def test_a_sweep_gets_lists_and_a_switch_can_be_given_in_both_forms():
+    lists = cli.as_lists(Config())
+    given = parse("--lr 1 2 --tau 1 --ofn --no-ofn --no_layernorm --reset-at 3 4", lists=lists)
+    assert split_lists(given) == (
+        {"tau": 1, "layernorm": False, "reset_at": ("3", "4")},
+        {"lr": [1, 2], "ofn": [False, True]},
+    )
+
+
+def test_a_text_may_be_empty_only_if_its_default_is():
+    @dataclass(frozen=True)
+    class Noted(Seeds):
+        note: str = setting("", "Any words.")
+        name: str = setting("mine", "Some words.")
+
+    assert cli.override(Noted(), cli.parse(["--note", "x"], "test", "", Noted())).note == "x"
+    with pytest.raises(InputError, match="--name cannot be empty"):
+        Noted(name="")
+
+
+def test_a_label_in_latin_1_is_refused_by_name(tmp_path, capsys):
+    label = "café".encode("latin-1").decode(errors="surrogateescape")  # as sys.argv has it
+    assert "--label is not UTF-8" in tiny.refusal(capsys, tmp_path / "run", "--label", label)
+    assert not (tmp_path / "run").exists()
+
+
+def test_jobs_run_when_progress_bars_are_turned_off(monkeypatch):
+    # tqdm reads TQDM_DISABLE=1 once, as it is imported, and makes it the default of `disable`.
+    monkeypatch.setattr(console, "tqdm", partial(console.tqdm, disable=True))
+    assert launch([lambda: (share for share in [0.5, 1.0])], "test") == {}
 
 
 def test_equal_settings_have_one_spelling():

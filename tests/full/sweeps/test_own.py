@@ -49,23 +49,33 @@ def test_lists_make_arms_whose_labels_show_only_what_differs(arms):
     }
 
 
-def test_lists_on_a_named_experiment_whose_name_may_come_late(arms):
-    assert [*arms("--size tiny --lr 0.1 0.2 td3")][:3] == [
+def test_lists_on_a_named_experiment(arms):
+    assert [*arms("td3 --size tiny --lr 0.1 0.2")][:3] == [
         *("TD3, lr=0.1", "TD3, lr=0.2", "TD3 primed, lr=0.1")
     ]
 
 
 def test_an_override_that_all_arms_share_stays_out_of_their_labels(arms):
-    assert [*arms("switch --size tiny --switch-at 9 --tau 1")] == [
-        "SAC",
-        "SAC + resets every 20 steps",
-    ]
+    assert [*arms("td3 --size tiny --tau 1")] == ["TD3", "TD3 primed", "TD3 + OFN primed"]
 
 
 def test_each_algorithm_has_its_own_defaults_and_its_own_flags(arms):
     found = arms("--algorithm sac xqc --policy-delay 1 2")
-    assert [*found] == ["sac", "xqc, policy-delay=1", "xqc, policy-delay=2"]
-    assert (found["sac"].replay_ratio, found["xqc, policy-delay=1"].replay_ratio) == (1, 2)
+    assert {label: (one.ofn, one.replay_ratio) for label, one in found.items()} == {
+        "sac, replay-ratio=1 ofn": (True, 1),
+        "xqc, replay-ratio=2 no-ofn policy-delay=1": (False, 2),
+        "xqc, replay-ratio=2 no-ofn policy-delay=2": (False, 2),
+    }
+
+
+def test_an_algorithm_is_not_taken_for_the_experiment_of_its_name(arms):
+    found = arms("--algorithm sac td3")
+    assert {label: one.algorithm for label, one in found.items()} == {
+        "sac, ofn": "sac",
+        "td3, no-ofn": "td3",
+    }
+    assert [*arms("--algorithm sac td3 --no-ofn --lr 0.1")] == ["sac", "td3"]
+    assert {one.algorithm for one in arms("td3 --size tiny").values()} == {"td3"}
 
 
 def test_a_list_that_cannot_act_in_an_arm_does_not_repeat_it(arms):
@@ -78,10 +88,12 @@ def test_an_experiment_in_a_file(arms):
         "from full.config import Config\n"
         "NAMED = {'Ours': Config(lr=0.5), 'Theirs': Config()}\n"
         "LISTED = [Config(tau=0.5, lr=lr) for lr in (1, 2)]\n"
+        "MIXED = [Config(lr=1, ofn=False), Config(algorithm='td3')]\n"
         "def sized(size): return {size: Config()}\n"
     )
     assert [*arms("mine.py:NAMED --steps 50")] == ["Ours", "Theirs"]
     assert [*arms("mine.py:LISTED")] == ["lr=1", "lr=2"]
+    assert [*arms("mine.py:MIXED")] == ["sac, lr=1", "td3, lr=0.0003"]
     assert [*arms("mine.py:sized --size tiny --tau 1 0.5")] == ["tiny, tau=1", "tiny, tau=0.5"]
 
 

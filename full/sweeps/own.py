@@ -1,14 +1,13 @@
 """An experiment of the user's: some configs from a file or a script, or a preset to vary."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from full.config import Config, preset
-from mvp.lab.commands.experiment import SIZES, Arm, Experiment
-from mvp.lab.commands.naming import describe, word
+from mvp.lab.commands.experiment import SIZES, Experiment
+from mvp.lab.commands.sweep_flags import as_arms
 from mvp.lab.grid import suggest
 from mvp.plugins import load_file
 from mvp.settings import require
@@ -21,7 +20,7 @@ def experiment(methods: Callable[[str], Methods], name: str, base: str = "defaul
     """`methods` takes a size. Folders are named by how a config departs from the preset `base`."""
     return Experiment(
         name,
-        cache(lambda size: _arms(methods(size), name)),
+        cache(lambda size: as_arms(methods(size), Config, name)),
         dict.fromkeys(SIZES, SEEDS),
         "full.experiments.comparisons:return_and_q",
         usual=lambda config: preset(base, config.algorithm),
@@ -42,23 +41,6 @@ def from_file(text: str, sized: bool) -> Experiment:
 
 
 def from_preset(name: str, algorithms: Sequence[Any]) -> Experiment:
+    """Each algorithm starts from its own defaults, as it does in full.train."""
     configs = [preset(name, algorithm) for algorithm in algorithms]
-    several = len(configs) > 1
-    methods = {str(config.algorithm) * several: config for config in configs}
-    return experiment(lambda _: methods, "the preset", name)
-
-
-def _arms(methods: Any, name: str) -> list[Arm]:
-    configs = [*methods.values()] if isinstance(methods, Mapping) else methods
-    fine = isinstance(configs, Sequence) and all(isinstance(one, Config) for one in configs)
-    require(fine and configs, f"{name} must be a list of full.config.Config, or a dict of them")
-    if isinstance(methods, Mapping):
-        return [Arm(str(label), config) for label, config in methods.items()]
-    settings = [describe(replace(config, task=configs[0].task)) for config in configs]
-    differing = [
-        key
-        for key in dict.fromkeys(key for one in settings for key in one)
-        if len({str(one[key]) for one in settings if key in one}) > 1
-    ]
-    labels = [" ".join(word(key, one[key]) for key in differing if key in one) for one in settings]
-    return [*map(Arm, labels, configs)]
+    return experiment(lambda _: configs, "the preset", name)
