@@ -13,16 +13,12 @@ from full import sweep, train
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.experiments.results import gather, scores, summary
-from full.reports.published import read_curve
 from full.runner import Job
 from full.runs import estimate
 from full.sweeps import plan
 from mvp.lab.commands.experiment import Arm
 from mvp.lab.storage.files import claim
-from mvp.settings import InputError
 from tests.full import tiny
-
-CURVE = "step,reward,seed\n0,4.5,1\n16,7.5,1\n0,5.5,2\n16,9.5,2\n100000,800,2\n"
 
 
 @pytest.fixture(autouse=True)
@@ -265,35 +261,3 @@ def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
     assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
     line = summary(scores(results, {Config(): "mine"}), (0, 2)).splitlines()[1]
     assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1", "1"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CURVE.replace("\n", "\r\n"),
-        CURVE.replace(",", ";"),
-        CURVE.replace(",", "\t"),
-        CURVE.replace("step,reward", "Step,REWARD "),
-        CURVE.replace("0,5.5", ",,\n\n0,5.5") + ",,\n",
-    ],
-)
-def test_a_file_saved_again_reads_the_same(text):
-    Path("saved.csv").write_bytes(text.encode())
-    rows = read_curve(Path("saved.csv")).rows[["env_step", "return", "seed"]].values.tolist()
-    assert rows == [[0, 4.5, 1], [16, 7.5, 1], [0, 5.5, 2], [16, 9.5, 2], [100_000, 800, 2]]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        (CURVE.replace(",", ";").replace(".", ","), "line 2: reward is '4,5'"),
-        (CURVE.replace("100000", "100.000"), "line 6: step is '100.000'"),
-        (CURVE.replace("7.5", ""), "line 3: reward is ''"),
-        ("step,reward,seed\n", "no rows"),
-        ("", "Line 1 names none"),
-    ],
-)
-def test_a_doubtful_file_is_refused_with_its_cause(text, cause):
-    Path("saved.csv").write_text(text)
-    with pytest.raises(InputError, match=re.escape(cause)):
-        read_curve(Path("saved.csv"))

@@ -1,6 +1,6 @@
 """What both tiers' sweeps take from the user: flags, and configs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,10 @@ class SweepFlags(Seeds):
 
 
 def as_arms(methods: Any, kind: type, name: str = "the configs") -> list[Arm]:
-    """Returns an arm for each config in a dictionary by label, or in a list, which has no labels."""
-    configs = [*methods.values()] if isinstance(methods, Mapping) else methods
-    fine = isinstance(configs, Sequence) and all(isinstance(one, kind) for one in configs)
+    """Returns an arm for each config in a dictionary by label, or in a list without labels."""
+    configs = methods.values() if isinstance(methods, Mapping) else methods
+    configs = [*configs] if isinstance(configs, Iterable) else []
+    fine = all(isinstance(one, kind) for one in configs)
     require(
         fine and configs, f"{name} must be a list of {kind.__module__}.Config, or a dict of them"
     )
