@@ -17,7 +17,7 @@ class Episode(NamedTuple):
     obs: np.ndarray
     action: np.ndarray
     noise: np.ndarray  # that each action was drawn with; zeros if the policy did not explore
-    reward: np.ndarray
+    reward: np.ndarray  # of the whole episode, even where the other fields stop at MOST_IMAGES
     terminal: np.ndarray
     faults: int
 
@@ -39,8 +39,9 @@ def decisions(
 
 def play(simulator: Simulator, act: Act, rng: Rng, explore: bool) -> Episode:
     faults, most = simulator.faults, MOST_IMAGES if simulator.obs.ndim > 1 else None
-    made = islice(decisions(simulator, act, rng, explore), most)
-    obs, action, noise, reward, terminal = map(np.array, zip(*made, strict=True))
+    made = decisions(simulator, act, rng, explore)
+    obs, action, noise, reward, terminal = map(np.array, zip(*islice(made, most), strict=True))
+    reward = np.append(reward, [decision[3] for decision in made])
     return Episode(obs, action, noise, reward, terminal, simulator.faults - faults)
 
 
@@ -61,7 +62,8 @@ def returns(episode: Episode, bonus: np.ndarray, discount: float, n_step: int = 
     if discount < 1:
         last = max(len(bonus) // 10, 1)
         bonuses = discount ** np.arange(n_step) / (1 - discount**n_step)
-        following = episode.reward[-last:].mean() / (1 - discount) + bonus[-last:].mean() * bonuses
+        reward_rate = episode.reward[: len(bonus)][-last:].mean()
+        following = reward_rate / (1 - discount) + bonus[-last:].mean() * bonuses
     found = np.empty(len(bonus))
     for t in reversed(range(len(bonus))):
         following = episode.reward[t] + discount * np.roll(following, 1) * (not episode.terminal[t])

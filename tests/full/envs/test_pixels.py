@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 
 from full.config import Config
-from full.envs import atari, opengl, pixels
+from full.envs import atari, episodes, opengl, pixels
 from full.envs.episodes import Episode, returns
 from full.envs.pool import make_simulator, require_kind
-from full.envs.tasks import GAMES, canonical
+from full.envs.simulator import Simulator
+from full.envs.tasks import GAMES, Frames, canonical
 from full.reports.study import study
 from full.runs.checks import warnings_for
 from full.stored import load
@@ -80,6 +81,14 @@ def test_a_lost_life_ends_bootstrapping_and_the_stack_but_not_the_episode():
     assert (batch.reward == 1).all() and state.rows["eval"][0]["return"] >= 10  # not clipped
     lives = Episode(None, None, None, np.ones(4), np.array([0, 1, 0, 1], bool), 0)
     assert returns(lives, np.zeros(4), 0.5).tolist() == [1.5, 1, 1.5, 1]
+
+
+def test_a_test_episode_keeps_few_images_and_its_whole_return(monkeypatch):
+    monkeypatch.setattr(episodes, "MOST_IMAGES", 4)
+    simulator = Simulator("Counter-v0", 1, 9, frames=Frames(8, 1))
+    played = episodes.play(simulator, lambda *_: np.eye(3)[0], stream(0, "test"), explore=False)
+    assert len(played.obs) == 4 and played.reward.sum() == 2 * 9
+    assert returns(played, np.zeros(4), 0.5).tolist() == [3.5, 3, 2, 4]  # a life ends at the third
 
 
 @needs_atari
