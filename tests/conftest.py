@@ -1,9 +1,13 @@
 import os
+import tempfile
 
 import pytest
 
 # Tests run side by side and use small networks, where more threads only get in each other's way.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The package remembers the user's own folders there. Python deletes this one as it exits.
+HOME = tempfile.TemporaryDirectory()
+os.environ["PRIMACY_LAB_HOME"] = HOME.name
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ from full.training.measure import measure
 from full.training.state import State
 from mvp.core.clock import UpdateGroup
 from mvp.core.optim import Phase
+from mvp.core.replay import to_device
 from mvp.core.seeding import Rng, next_seed
 
 GROUP = 32  # the most updates between two chances to stop
@@ -23,15 +24,28 @@ def train(state: State, fast: Learn | None = None) -> Iterator[None]:
     yield from measure(state)
     yield
     while state.has_time_left().any() or state.pending_updates().any():
-        ready = np.flatnonzero(state.has_time_left() & (state.pending_updates() == 0))
+        ready = runs_to_act(state)
         if len(ready):
             state.switch_when_due(ready)
             state.store(*act(state, ready))
             state.timetable.intervene(state, ready)
-        for group in state.update_groups(GROUP, GROUP, state.agent.period):
-            (fast or learn)(state, group)
+        if state.clock.warm[ready].all():  # the first updates wait for the last run's warm-up
+            for group in state.update_groups(GROUP, GROUP, state.agent.period):
+                (fast or learn)(state, group)
         yield from measure(state)
         yield
+
+
+def runs_to_act(state: State) -> np.ndarray:
+    """The unfinished runs with the fewest decisions since warm-up, if their updates are made.
+
+    An episode that ends within a decision makes that decision short, so warm-up takes longer in
+    some runs. The others wait, and then all make the same updates together. No number changes.
+    """
+    clock, unfinished = state.clock, state.has_time_left()
+    made = np.where(clock.warm, clock.decisions, -1)
+    behind = unfinished & (made == made.min(where=unfinished, initial=made.max()))
+    return np.flatnonzero(behind & (state.pending_updates() == 0))
 
 
 def act(state: State, runs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -47,9 +61,7 @@ def act(state: State, runs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
             drawn[run] = rng.standard_normal(state.acting_noise)
     actions = random[runs]
     if not warming_up[runs].all():
-        obs, noise = (
-            torch.from_numpy(x[:, None]).to(state.device) for x in (state.pool.obs, drawn)
-        )
+        obs, noise = to_device([state.pool.obs[:, None], drawn[:, None]], state.device)
         with torch.no_grad():
             obs = state.normaliser.standardise(obs) if state.normaliser else obs
             chosen = state.agent.act(obs, noise)[:, 0].cpu().numpy()

@@ -71,13 +71,15 @@ class Clock:
         self, pending: np.ndarray, limit: int | None, priming_limit: int, period: int = 1
     ) -> Iterator[UpdateGroup]:
         """Share out the pending updates. What is over the limits waits for the next call."""
-        priming = self.priming
-        to_mark = np.minimum(
-            self.prime_interval - self.updates % self.prime_interval,
-            self.prime_updates - self.updates,
-        )
-        most = np.where(priming, np.minimum(to_mark, priming_limit), limit or pending)
-        counts, into_period = np.minimum(pending, most), self.updates % period
+        priming, into_period = self.priming, self.updates % period
+        counts = np.minimum(pending, limit or pending)
+        if priming.any():
+            to_mark = np.minimum(
+                self.prime_interval - self.updates % self.prime_interval,
+                self.prime_updates - self.updates,
+            )
+            priming_counts = np.minimum(pending, np.minimum(to_mark, priming_limit))
+            counts = np.where(priming, priming_counts, counts)
         kinds = (2 * counts + priming) * period + into_period
         for kind in sorted(set(kinds[counts > 0].tolist())):
             runs = tuple(np.flatnonzero(kinds == kind).tolist())
@@ -99,8 +101,10 @@ class Cadence:
     def due(self, clock: Clock, finished: np.ndarray, priming_too: bool = False) -> np.ndarray:
         counter, steps, updates = self.latest
         reached = getattr(clock, self.counter) // self.every > counter // self.every
-        moved = (clock.steps > steps) | (clock.updates > updates)
-        due = (reached | finished) & moved & (clock.pending_updates() == 0)
+        due = reached | finished
+        if due.any():
+            moved = (clock.steps > steps) | (clock.updates > updates)
+            due &= moved & (clock.pending_updates() == 0)
         if priming_too and clock.prime_updates:
             due |= clock.at_priming_mark() & (clock.updates > updates)
         return due

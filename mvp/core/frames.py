@@ -37,9 +37,11 @@ class FrameReplay(Replay):
 
     def add(self, runs: np.ndarray, transitions: Sequence[np.ndarray]) -> np.ndarray:
         obs, action, reward, next_obs, terminal, starts = transitions
-        rows = [self._number(*new) for new in zip(runs, obs, next_obs, starts, strict=True)]
+        new: dict[int, np.ndarray] = {}  # frames, by their places in the ring
+        rows = [self._number(new, *one) for one in zip(runs, obs, next_obs, starts, strict=True)]
         numbers = np.array(rows, np.int64).reshape(len(runs), self._stack + 1)
-        slots = super().add(runs, [numbers, action, reward, numbers[:, :0], terminal, starts])
+        frames = [(self._frames, np.array([*new]), np.array([*new.values()]))] if new else []
+        slots = self._add(runs, [numbers, action, reward, numbers[:, :0], terminal, starts], frames)
         self._numbers[slots] = numbers
         oldest = self._numbers[self.slots(runs, 0), 0]
         require(
@@ -71,19 +73,26 @@ class FrameReplay(Replay):
                 )
                 self._numbers[slots], self._count[run] = numbers, numbers[-1, -1] + 1
 
-    def _number(self, run: int, obs: np.ndarray, next_obs: np.ndarray, starts: bool) -> list[int]:
-        """Store this transition's new frames. Gives the numbers of all its frames, oldest first."""
+    def _number(
+        self,
+        new: dict[int, np.ndarray],
+        run: int,
+        obs: np.ndarray,
+        next_obs: np.ndarray,
+        starts: bool,
+    ) -> list[int]:
+        """Put a transition's new frames in `new`. Returns all its frames' numbers, oldest first."""
         if starts:  # an episode's first stack is its first frame, repeated
-            earlier = [self._push(run, obs[-1])] * self._stack
+            earlier = [self._push(new, run, obs[-1])] * self._stack
         elif self.size[run]:
             earlier = [*self._numbers[self.slots(run, self.size[run] - 1), 1:]]
         else:  # the buffer was cleared within an episode
-            earlier = [self._push(run, frame) for frame in obs]
-        return [*earlier, self._push(run, next_obs[-1])]
+            earlier = [self._push(new, run, frame) for frame in obs]
+        return [*earlier, self._push(new, run, next_obs[-1])]
 
-    def _push(self, run: int, frame: np.ndarray) -> int:
+    def _push(self, new: dict[int, np.ndarray], run: int, frame: np.ndarray) -> int:
         number = int(self._count[run])
-        self._frames[run * self._ring + number % self._ring] = torch.from_numpy(frame)
+        new[run * self._ring + number % self._ring] = frame
         self._count[run] += 1
         return number
 

@@ -1,6 +1,8 @@
 """One ring buffer of transitions for each run of a stack. It knows where episodes start."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,9 @@ import torch
 from torch import Tensor
 
 from mvp.core.seeding import Rng
+
+Write = tuple[Tensor, np.ndarray, np.ndarray]  # a tensor, some of its rows, and their new values
+ALIGNMENT = 16  # bytes
 
 
 class Batch(NamedTuple):
@@ -66,6 +71,7 @@ class Replay:
             column[::capacity] = 0  # what a run reads while it sits an update out
         # Whether a slot does not continue the one before it.
         self._starts = torch.ones(runs * capacity, dtype=torch.bool, device=device)
+        self._newest = torch.arange(runs, device=device) * capacity  # each run's latest slot
 
     def __getitem__(self, run: int) -> "RunReplay":
         return RunReplay(self, run)
@@ -75,10 +81,15 @@ class Replay:
 
         `transitions` has the fields of a `Batch`, and then whether each starts an episode.
         """
+        return self._add(runs, transitions, [])
+
+    def _add(
+        self, runs: np.ndarray, transitions: Sequence[np.ndarray], others: list[Write]
+    ) -> np.ndarray:
         slots = runs * self.capacity + self.added[runs] % self.capacity
-        self._write(slots, transitions)
+        writes = [*others, *self._columns(slots, transitions), *self._ends(runs, slots)]
+        write_rows(writes, self.device)
         self.added[runs] += 1
-        self._close(runs, self.added[runs])
         self.size[runs] = np.minimum(self.size[runs] + 1, self.capacity)
         return slots
 
@@ -92,13 +103,11 @@ class Replay:
 
     def _stored(self, slots: Tensor) -> Batch:
         flat = slots.flatten()
-        return Batch(*(x.index_select(0, flat).unflatten(0, slots.shape) for x in self._data))
+        return Batch(*(x.index_select(0, flat).view(slots.shape + x.shape[1:]) for x in self._data))
 
     def newest(self) -> tuple[Batch, Tensor]:
         """Each run's latest transition, and whether it started an episode. The axis is runs."""
-        slots = self.slots(np.arange(len(self.size)), np.maximum(self.size - 1, 0))
-        where = torch.from_numpy(slots).to(self.device)
-        return self.gather(where), self._starts[where]
+        return self.gather(self._newest), self._starts.index_select(0, self._newest)
 
     def window(self, slots: Tensor, length: int) -> Window:
         """The transitions in these slots, each with those that followed it in its episode."""
@@ -124,18 +133,54 @@ class Replay:
             numbers = piece["first"] + np.arange(len(piece["reward"]))
             slots = run * self.capacity + numbers % self.capacity
             starts = piece["starts"] if "starts" in piece else _starts_by_content(piece)
-            self._write(slots, [*(piece[name] for name in Batch._fields), starts])
-            self._close(np.array([run]), piece["first"] + len(numbers))
+            columns = [x.numpy() for x in (*(piece[name] for name in Batch._fields), starts)]
+            if len(slots):
+                ends = self._ends(np.array([run]), slots[-1:])
+                write_rows([*self._columns(slots, columns), *ends], self.device)
 
-    def _write(self, slots: np.ndarray, columns: Sequence[Any]) -> None:
-        where = torch.from_numpy(slots).to(self.device)
-        for stored, new in zip([*self._data, self._starts], columns, strict=True):
-            stored[where] = torch.as_tensor(new, dtype=stored.dtype).to(self.device)
+    def _columns(self, slots: np.ndarray, columns: Sequence[np.ndarray]) -> list[Write]:
+        pairs = zip([*self._data, self._starts], columns, strict=True)
+        return [(stored, slots, new) for stored, new in pairs]
 
-    def _close(self, runs: np.ndarray, added: np.ndarray) -> None:
-        """The slot after a run's newest is empty or holds its oldest, so no window may enter it."""
-        after = torch.from_numpy(runs * self.capacity + added % self.capacity)
-        self._starts.index_fill_(0, after.to(self.device), True)
+    def _ends(self, runs: np.ndarray, newest: np.ndarray) -> list[Write]:
+        """Note each run's newest slot. The next is empty or the oldest: no window may enter it."""
+        after = runs * self.capacity + (newest + 1) % self.capacity
+        return [(self._newest, runs, newest), (self._starts, after, np.ones(len(runs), bool))]
+
+
+def write_rows(writes: Sequence[Write], device: torch.device) -> None:
+    """Do `tensor[rows] = values` for each, in order."""
+    if device.type == "cpu":  # NumPy does this several times as fast as PyTorch
+        for tensor, rows, values in writes:
+            tensor.numpy()[rows] = values
+        return
+    arrays = [rows for _, rows, _ in writes]
+    arrays += [np.asarray(values, _numpy_type(tensor.dtype)) for tensor, _, values in writes]
+    sent = to_device(arrays, device)
+    for (tensor, *_), where, new in zip(writes, sent, sent[len(writes) :], strict=False):
+        tensor[where] = new
+
+
+def to_device(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
+    """The arrays as tensors. They go to a GPU in one transfer, since each transfer has a delay."""
+    tensors = [torch.from_numpy(array) for array in arrays]
+    if device.type == "cpu":
+        return tensors
+    *starts, size = accumulate((-(-x.nbytes // ALIGNMENT) * ALIGNMENT for x in arrays), initial=0)
+    packed = np.zeros(size, np.uint8)
+    for start, array in zip(starts, arrays, strict=True):
+        packed[start : start + array.nbytes] = array.ravel().view(np.uint8)
+    # CUDA has read the array when this returns, and need not finish its earlier work first.
+    sent = torch.from_numpy(packed).to(device, non_blocking=device.type == "cuda")
+    return [
+        sent[start : start + x.nbytes].view(x.dtype).view(x.shape)
+        for start, x in zip(starts, tensors, strict=True)
+    ]
+
+
+@cache
+def _numpy_type(dtype: torch.dtype) -> np.dtype:
+    return torch.empty(0, dtype=dtype).numpy().dtype
 
 
 def _starts_by_content(piece: dict[str, Any]) -> Tensor:
