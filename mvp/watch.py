@@ -51,9 +51,9 @@ def main(argv: cli.Argv) -> None:
     command.require_fit(path, count)
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from mvp import work
+    from mvp.figures.animation import make_video
 
-    work.watch(configs, command.seed, command, count, path, mark)
+    make_video(configs, command.seed, command, count, path, mark)
 
 
 def side_by_side(given: dict[str, Any]) -> list[Config]:

@@ -135,7 +135,6 @@ def _gymnasium(unseen: Any, shot: Shot) -> tuple[gym.Env[Any, Any], Draw, float]
     task, size = shot.trained.task, (shot.video.width, shot.video.height)
     require("rgb_array" in unseen.metadata.get("render_modes", ()), f"{task} cannot draw")
     require(shot.camera is None, "--camera is for DeepMind Control tasks")
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
     config = shot.trained.config
     env = (
         unseen

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,14 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from mvp.config import Config
+from mvp.lab.commands.console import progress_bar, say
 from mvp.lab.commands.naming import text
+from mvp.lab.execution.machine import tuned
 from mvp.lab.reports import plots
+from mvp.lab.reports.video import Video
 from mvp.lake import ACTIONS, MOVES
+from mvp.plan import require_fit, warn_about_settings
+from mvp.training import loop
 from mvp.training.state import State
 
 ENDS = {"H": ("hole", "#222222", "white"), "G": ("goal", "#F0E442", "black")}
@@ -52,6 +58,24 @@ class Recording(State):
         self.ways[run, crossing] = [int(self.position[run])]
 
 
+def make_video(
+    configs: list[Config], seed: int, video: Video, count: int, path: Path, mark: str
+) -> None:
+    """Trains one seed of each config, and writes a video of `count` of their crossings."""
+    require_fit(configs, seeds=1)
+    warn_about_settings(configs)
+    crossings = np.linspace(0, configs[0].episodes - 1, count).round().astype(int).tolist()
+    with tuned(threads=1), progress_bar("lake") as bar:
+        recording = Recording([(config, seed) for config in configs], set(crossings))
+        for _ in loop.train(recording):
+            bar.update(recording.progress() - bar.n)
+    video.write(path, frames(recording, configs, crossings, (video.width, video.height)), mark)
+    for run, config in enumerate(configs):
+        score = recording.rewards[run, : recording.clock.episodes[run]].mean()
+        say(f"reset-every {config.reset_every}: {score:.1%} of crossings succeed")
+    say(f"The video is {path} ({path.stat().st_size / 1000:,.0f} kB).")
+
+
 def frames(
     recording: Recording, configs: Sequence[Config], crossings: Sequence[int], size: tuple[int, int]
 ) -> Iterator[np.ndarray]:
@@ -68,15 +92,19 @@ def frames(
     )
     plots.legend(figure, list(axes[1]))
     title = figure.suptitle(" ", fontweight="bold")
-    for crossing in crossings:
-        on_map = int(recording.config.switches and crossing >= recording.config.switch_at)
-        ratio = text(recording.config.replay_ratio)
-        title.set_text(f"Crossing {crossing + 1:,} on map {on_map + 1}, at replay ratio {ratio}")
-        for column in columns:
-            column.show(crossing, on_map)
-        canvas.draw()
-        figure.set_layout_engine("none")  # laid out once, or the panels would jitter
-        yield np.array(canvas.buffer_rgba())[..., :3]
+    with progress_bar("drawing") as bar:
+        for done, crossing in enumerate(crossings, start=1):
+            on_map = int(recording.config.switches and crossing >= recording.config.switch_at)
+            ratio = text(recording.config.replay_ratio)
+            title.set_text(
+                f"Crossing {crossing + 1:,} on map {on_map + 1}, at replay ratio {ratio}"
+            )
+            for column in columns:
+                column.show(crossing, on_map)
+            canvas.draw()
+            figure.set_layout_engine("none")  # laid out once, or the panels would jitter
+            yield np.array(canvas.buffer_rgba())[..., :3]
+            bar.update(done / len(crossings) - bar.n)
 
 
 class Column:
@@ -157,7 +185,7 @@ class Column:
                 label="reset" if plain else "intervention",
             )
         panel.set(xlim=(0, config.episodes), ylim=(limits[0] - margin, limits[1] + margin))
-        panel.set(xlabel="crossing", ylabel="Q(start, action)" * (self.run == 0))
+        panel.set(xlabel="crossing", ylabel="Q(start, action)" if self.run == 0 else "")
         panel.spines[["top", "right"]].set_visible(False)
 
 

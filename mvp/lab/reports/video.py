@@ -1,15 +1,14 @@
-"""Frames into an MP4, through ffmpeg, or into a GIF, through Pillow."""
+"""Writes frames as an MP4, through imageio-ffmpeg, or as a GIF, through Pillow."""
 
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import imageio_ffmpeg
 import numpy as np
 from PIL import Image
 
@@ -24,9 +23,7 @@ MOST_GIF_PIXELS = 250_000_000  # over all frames, which are held in memory at ab
 class Video:
     out: Path | None = setting(None, "A .mp4 or .gif file, or a folder for it.")
     format: str = setting(
-        "auto",
-        "auto follows --out; otherwise mp4 if ffmpeg is installed, and gif if not.",
-        choices=("auto", *FORMATS),
+        "auto", "auto follows --out, and is otherwise mp4.", choices=("auto", *FORMATS)
     )
     fps: int = setting(25, "Frames a second.", least=1, most=50)
     width: int = setting(480, "In pixels.", least=64, most=1920)
@@ -46,13 +43,7 @@ class Video:
         else:
             other = kind in ("avi", "mkv", "mov", "png", "webm") and not out.is_dir()
             require(not other, f"--out {out}: a video is a .mp4 or a .gif")
-            best = "mp4" if shutil.which("ffmpeg") else "gif"
-            kind = best if self.format == "auto" else self.format
-            path = out / f"{name}.{kind}"
-        require(
-            kind == "gif" or shutil.which("ffmpeg"),
-            "an MP4 needs ffmpeg on the PATH (apt-get install ffmpeg); a GIF needs nothing",
-        )
+            path = out / f"{name}.{'mp4' if self.format == 'auto' else self.format}"
         nearest = next(parent for parent in path.absolute().parents if parent.exists())
         require(nearest.is_dir(), f"--out {out}: {nearest} is not a folder")
         ours = not path.exists() or (path.is_file() and mark.encode() in path.read_bytes())
@@ -94,25 +85,26 @@ class Video:
         first.save(file, "GIF", save_all=True, append_images=rest, **options)
 
     def _mp4(self, file: BinaryIO, frames: Iterator[np.ndarray], mark: str) -> None:
+        # What browsers play: H.264 in 4:2:0, which needs even sides.
+        options = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-movflags", "+faststart"]
         with tempfile.TemporaryDirectory() as folder:
-            made, log = Path(folder, "video.mp4"), Path(folder, "log")
-            command = [
-                *("ffmpeg", "-loglevel", "error", "-f", "rawvideo", "-pix_fmt", "rgb24"),
-                *("-s", f"{self.width}x{self.height}", "-r", str(self.fps), "-i", "-"),
-                # What browsers play: H.264 in 4:2:0, which needs even sides.
-                *("-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "h264", "-pix_fmt", "yuv420p"),
-                *("-metadata", f"comment={mark}", "-movflags", "+faststart", str(made)),
-            ]
-            with log.open("wb") as errors:
-                ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors)
-            try:
-                with suppress(BrokenPipeError):  # it has stopped, and its log says why
-                    assert ffmpeg.stdin is not None
-                    ffmpeg.stdin.writelines(frame.tobytes() for frame in frames)
-            finally:
-                ffmpeg.communicate()
-            if ffmpeg.returncode:
-                raise OSError(f"ffmpeg failed: {log.read_text(errors='replace').strip()}")
+            made = Path(folder, "video.mp4")
+            writer = imageio_ffmpeg.write_frames(
+                str(made),
+                (self.width, self.height),
+                fps=self.fps,
+                codec="libx264",
+                macro_block_size=1,
+                ffmpeg_log_level="error",
+                output_params=[*options, "-metadata", f"comment={mark}"],
+            )
+            with closing(writer):
+                next(writer)
+                for frame in frames:
+                    writer.send(frame.tobytes())
+            # The writer does not report a failure at its end, such as a full disk.
+            if not made.exists() or mark.encode() not in made.read_bytes():
+                raise OSError("ffmpeg could not finish the video")
             file.write(made.read_bytes())
 
 

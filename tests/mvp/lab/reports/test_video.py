@@ -1,9 +1,9 @@
 """Videos, read back by Pillow and by ffmpeg."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
+import imageio_ffmpeg
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
@@ -11,8 +11,7 @@ from PIL import Image, ImageSequence
 from mvp.lab.reports.video import Video
 from mvp.settings import InputError
 
-ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg on the PATH")
-KINDS = ["gif", pytest.param("mp4", marks=ffmpeg)]
+KINDS = ["gif", "mp4"]
 
 
 def sliding(video, count=12):
@@ -35,11 +34,18 @@ def test_a_gif_has_the_frames_and_keeps_time_though_it_counts_in_hundredths(tmp_
     assert sum(times) == 1000
 
 
-@ffmpeg
 def test_an_mp4_has_the_frames_at_their_rate_even_with_odd_sides(tmp_path):
     video = Video(width=65, height=67, fps=12)
     video.write(tmp_path / "a.mp4", sliding(video), "mine")
-    decode = ["ffmpeg", "-v", "error", "-i", tmp_path / "a.mp4", "-vf", "fps=24"]
+    decode = [
+        imageio_ffmpeg.get_ffmpeg_exe(),
+        "-v",
+        "error",
+        "-i",
+        tmp_path / "a.mp4",
+        "-vf",
+        "fps=24",
+    ]
     raw = subprocess.check_output([*decode, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"])
     red = np.frombuffer(raw, np.uint8).reshape(-1, 68, 66, 3)[:, 30, :, 0]
     assert (red.argmax(1) // 4).tolist() == np.repeat(range(12), 2).tolist()
@@ -70,8 +76,8 @@ def test_a_stop_leaves_the_old_file(tmp_path, kind):
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
 
 
-def test_without_ffmpeg_the_default_is_a_gif_and_an_mp4_names_it(tmp_path, monkeypatch):
+def test_an_mp4_is_the_default_and_needs_nothing_from_the_system(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert Video().path(tmp_path, "a", "mine") == tmp_path / "a.gif"
-    with pytest.raises(InputError, match="apt-get install ffmpeg"):
-        Video(out=tmp_path / "a.MP4").path(tmp_path, "a", "mine")
+    video = Video(width=64, height=64)
+    video.write(video.path(tmp_path, "a", "mine"), sliding(video), "mine")
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "a.mp4")[0] == 12
