@@ -19,11 +19,13 @@ import tyro
 
 from evidence.plan import COMMANDS, CONTINUES, GRIDS, ROOT, has_actors, home
 from full.runs.actors import export_actors
+from mvp.lab.commands.naming import digest
 from mvp.lab.storage.files import read_json, write_csv, write_json
 from mvp.lake import ACTIONS
 
 DIGITS = 5  # of measurements; counts stay whole
 BLOCK = 10  # crossings in each row of a lake curve
+LONGEST_NAME = 36  # of a folder inside a recording
 
 
 def main(
@@ -64,7 +66,7 @@ def keep(name: str, out: Path, commit: str) -> None:
     # A grid's diagnostics and curves would take many megabytes, so it keeps its scores alone.
     tables = ("scores",) if name in GRIDS else ("scores", "eval", "train")
     for record in out.rglob("config.json"):  # a sweep has one for each of its jobs too
-        _copy_tables(record.parent, folder / record.parent.relative_to(out), tables)
+        _copy_run(record.parent, folder / shortened(record.parent.relative_to(out)), tables)
     if name == "lake-controls":
         write_csv(folder / "curves.csv", lake_curves(out), DIGITS)
     if has_actors(name):
@@ -73,9 +75,18 @@ def keep(name: str, out: Path, commit: str) -> None:
     write_json(folder / "recording.json", about)
 
 
-def _copy_tables(source: Path, folder: Path, tables: tuple[str, ...]) -> None:
+def shortened(job: Path) -> Path:
+    """Cuts long names, so that Windows can check the project out. A digest keeps them apart."""
+    cut = LONGEST_NAME - 7
+    return Path(*(f"{n[:cut]}_{digest(n)[:6]}" if len(n) > LONGEST_NAME else n for n in job.parts))
+
+
+def _copy_run(source: Path, folder: Path, tables: tuple[str, ...]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source / "config.json", folder / "config.json")
+    record = read_json(source / "config.json")
+    if "jobs" in record:
+        record["jobs"] = {shortened(Path(job)).as_posix(): v for job, v in record["jobs"].items()}
+    write_json(folder / "config.json", record)
     for table in tables:
         if (source / f"{table}.csv").exists():
             rows = pd.read_csv(source / f"{table}.csv", dtype={"hidden": str})
