@@ -47,7 +47,8 @@ class Config(Options):
         0, "Steps allowed in a crossing; 0 is just enough to reach the goal.", least=0, most=10_000
     )
     features: str = setting("one-hot", "How a state is shown.", choices=("one-hot", "xy"))
-    log_every: int = setting(250, "Crossings between rows of train.csv.", least=1)
+    # With a round number, every row would fall just after a reset, and show a nearly new network.
+    log_every: int = setting(247, "Crossings between rows of train.csv.", least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,10 +1,7 @@
 """What each of the lake's training commands does, once its flags have been read."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mvp import runner
 from mvp.config import Config
@@ -13,17 +10,14 @@ from mvp.core.schedule import Schedule, never_firing
 from mvp.experiments import tables
 from mvp.experiments.frequency import count_table, most_seeds
 from mvp.experiments.replaying import Replaying
-from mvp.figures import animation, curves
-from mvp.lab.commands.console import progress_bar, say, warn
+from mvp.figures import curves
+from mvp.lab.commands.console import say, warn
 from mvp.lab.commands.experiment import Experiment, Results, labelled
 from mvp.lab.commands.naming import describe, own_files
 from mvp.lab.commands.paper import Paper
-from mvp.lab.execution.machine import tuned
 from mvp.lab.reports.outputs import publish
-from mvp.lab.reports.video import Video
 from mvp.lab.storage.files import claim, refuse_changes, write_json
-from mvp.plan import require_fit, warn_about_settings
-from mvp.training import loop
+from mvp.plan import require_fit
 
 
 def sweep(
@@ -96,28 +90,3 @@ def sampling(replaying: Replaying, seeds: range, out: Path, may_use_fewer: bool)
         about = {"command": "mvp.sampling", "settings": settings, **numbers}
         figure = curves.sampling(counts, len(seeds))
         publish(out, before, about, {"sampling": counts}, {"sampling": figure})
-
-
-def watch(
-    configs: list[Config], seed: int, video: Video, frames: int, path: Path, mark: str
-) -> None:
-    require_fit(configs, seeds=1)
-    warn_about_settings(configs)
-    crossings = np.linspace(0, configs[0].episodes - 1, frames).round().astype(int).tolist()
-    with tuned(threads=1), progress_bar("lake") as bar:
-        recording = animation.Recording([(config, seed) for config in configs], set(crossings))
-        for _ in loop.train(recording):
-            bar.update(recording.progress() - bar.n)
-    pictures = animation.frames(recording, configs, crossings, (video.width, video.height))
-    video.write(path, _with_progress(pictures, frames), mark)
-    for run, config in enumerate(configs):
-        score = recording.rewards[run, : recording.clock.episodes[run]].mean()
-        say(f"reset-every {config.reset_every}: {score:.1%} of crossings succeed")
-    say(f"The video is {path} ({path.stat().st_size / 1000:,.0f} kB).")
-
-
-def _with_progress(pictures: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    with progress_bar("drawing") as bar:
-        for done, picture in enumerate(pictures, start=1):
-            yield picture
-            bar.update(done / count - bar.n)

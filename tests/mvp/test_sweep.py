@@ -186,6 +186,13 @@ def test_a_dry_run_lists_jobs_and_writes_nothing(tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_usual_rows_of_diagnostics_do_not_keep_time_with_the_resets():
+    for _, config in EXPERIMENTS["table"].arms("source"):
+        if every := config.reset_every:
+            rows = np.arange(config.log_every, config.episodes, config.log_every)
+            assert ((rows - config.reset_offset) % every > every / 10).all(), every
+
+
 def test_every_run_is_in_exactly_one_stack():
     configs = [arm.config for arm in EXPERIMENTS["table"].arms("source")]
     stacks = plan.make_stacks(configs, range(33))
