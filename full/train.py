@@ -22,18 +22,24 @@ Examples:
   python -m full.train --preset priming --prime-updates 8000 --tau 0.05 --steps 1000
 """
 
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from full import flags
-from full.config import NOT_THE_METHOD, PRESETS, Config, method_label, preset
-from full.runs.folders import home_of, job_folders
-from full.runs.running import Running
+from full.config import CHANGES, NOT_THE_METHOD, Config, method_label, preset
+from full.flags import MachineFlags
+from full.runs.folders import home_of, job_folders, upgraded
 from mvp.lab.commands import cli
-from mvp.lab.commands.naming import describe, word
-from mvp.lab.commands.settings_file import HELP, Settings
+from mvp.lab.commands.console import say
+from mvp.lab.commands.naming import describe, differing, labels, word
+from mvp.lab.commands.settings_file import HELP, TRUST, Settings, warn_of_changed_code
 from mvp.lab.grid import Seeds
 from mvp.settings import require, setting
+
+if TYPE_CHECKING:
+    from full.runs.job import Job
 
 COMMON = (
     *("preset", "algorithm", "task", "steps", "seeds", "replay_ratio", "ofn"),
@@ -43,11 +49,12 @@ COMMON = (
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Seeds):
-    preset: str = setting("default", "The settings to start from.", choices=tuple(PRESETS))
+    preset: str = setting("default", "The settings to start from.", choices=tuple(CHANGES))
     label: str | None = setting(None, "The method's name; by default made from its settings.")
     out: Path | None = setting(None, "By default runs/PRESET/LABEL/TASK/seeds-FIRST-LAST.")
     config: Path | None = setting(None, HELP)
     fork: Path | None = setting(None, flags.FORK)
+    trust: bool = setting(False, TRUST)
 
 
 @cli.command
@@ -60,38 +67,81 @@ def main(argv: cli.Argv) -> None:
     base = preset(chosen.preset, algorithm)
     flags.refuse_others({*cli.typed(argv), *file.values}, [base])
     given = cli.parse(
-        argv, "full.train", __doc__, chosen, Running(), base, common=COMMON, file=file
+        argv, "full.train", __doc__, chosen, MachineFlags(), base, common=COMMON, file=file
     )
-    command, running = cli.override(chosen, given), cli.override(Running(), given)
+    command, machine = cli.override(chosen, given), cli.override(MachineFlags(), given)
     config = cli.override(base, given)
     require(command.out or not command.fork, "--fork needs --out, a new folder for the new run")
     require(not (name and file.record), "leave out --preset: that run's own settings replace it")
-    label, seeds = command.label or label_of(config, base, file), command.numbers
+    run(command, config, base, machine, file)
+
+
+def run(
+    command: Command, config: Config, base: Config, machine: MachineFlags, file: Settings
+) -> None:
+    # Most of the package is loaded only here, so that --help is quick.
+    from full.runner import train
+    from full.runs import fork, preflight, resources
+    from full.runs.job import Job
+    from mvp.lab.execution.machine import cores
+
+    device, seeds = resources.choose_device(machine.device), command.numbers
+    machine.require_cores(cores())
+    config = preflight.with_usable_precision(config, device)
+    resources.require_fit(config, len(seeds), device)
+    label = command.label or label_of(config, base, file)
     home = home_of(Path("runs", command.preset), label, config.task)
     folders = {command.out: seeds} if command.out else job_folders(home, seeds, lambda new: [new])
-
-    # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from full.runner import train
-    from full.runs import summary
-
-    summary.introduce(config, None if file.record else command.preset, label, seeds, running)
     for out, stack in folders.items():
-        job = train(config, out, stack, label, **vars(running), fork=command.fork)
-        summary.conclude(config, out, job.table, running.tensorboard)
+        job = Job(config, tuple(stack), out, label, parent=command.fork)
+        if not job.has_started() and file.record:
+            warn_of_changed_code(file.path, job.changed_code(file.record))
+            if command.fork and command.config and "parent" in file.record:
+                fork.require_position(command.fork, file.record["parent"])
+    preflight.print_settings(config, None if file.record else command.preset, label, seeds, device)
+    for out, stack in folders.items():
+        job = train(config, out, stack, label, **vars(machine), fork=command.fork)
+        print_summary(job)
 
 
 def label_of(config: Config, base: Config, file: Settings) -> str:
     """The settings of an earlier run bring its label, where a change replaces the old value."""
-    if not file.record:
+    if not ("settings" in file.record and isinstance(file.record.get("label"), str)):
         return method_label(config, base)
-    was, now = describe(base) | file.record["settings"], describe(config)
-    changed = [name for name in now if now[name] != was.get(name) and name not in NOT_THE_METHOD]
+    record, now = upgraded(file.record), describe(config)
+    was = describe(base) | record["settings"]
+    changed = differing([was, now], NOT_THE_METHOD)
     if {"algorithm", "ofn", "replay_ratio"} & set(changed):  # the old label names these
         return method_label(config, base)
-    label = f"{file.record.get('label')} "
+    kept = f"{record['label']} "
     for name in changed:
-        label = label.replace(f" {word(name, was.get(name))} ", " ") + f"{word(name, now[name])} "
-    return label[:-1]
+        kept = kept.replace(f" {word(name, was[name])} ", " ")
+    return labels([now], [kept.strip()], was, NOT_THE_METHOD)[0]
+
+
+def print_summary(job: "Job") -> None:
+    import pandas as pd
+
+    from full.diagnosis import findings
+    from full.runs.logs import EVENTS
+
+    # There is no train.csv if the physics failed at every step.
+    has_rows = (job.folder / "train.csv").exists()
+    rows = job.table("train") if has_rows else pd.DataFrame({"seed": []})
+    for last in job.table("eval").groupby("seed").tail(1).to_dict("records"):
+        line = f"seed {last['seed']}: return {last['return']:.1f} at {last['env_step']:,} steps"
+        line += f" and {last['updates']:,} updates"
+        if last["diverged"]:
+            line += " (it went NaN)"
+        if last["physics_errors"]:
+            line += f" (the simulator cut {last['physics_errors']} of these episodes short)"
+        say(line)
+        for _, *sentences in findings(rows[rows["seed"] == last["seed"]], describe(job.config)):
+            paragraph = textwrap.fill(" ".join(sentences), 96, break_on_hyphens=False)
+            say(textwrap.indent(paragraph, "  "))
+    if job.tensorboard:
+        say(f'For the curves: tensorboard --logdir "{job.folder / EVENTS}"')
+    say(f"Files are in {job.folder}: eval.csv, train.csv, training.png, config.json, checkpoint/")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A function or class of the user's, named on the command line as FILE.py:NAME."""
 
 import ast
+import os
 import sys
 import zlib
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from typing import Any
 import cloudpickle
 
 from mvp.errors import InputError, require
+
+MODULE_PREFIX = "plugin_"
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,18 @@ def run_source(source: bytes | ast.Module, path: Path, kind: str) -> ModuleType:
     except Exception as error:
         raise InputError(f"{path.name} failed to load: {type(error).__name__}: {error}") from error
     return module
+
+
+def relative(path: Path, folder: Path) -> str:
+    """Returns a path as a file in `folder` stores it, which does not name the home folder."""
+    path, folder, home = path.resolve(), folder.resolve(), Path.home().resolve()
+    if path.is_relative_to(home) and not folder.is_relative_to(home):
+        return f"~/{path.relative_to(home).as_posix()}"
+    same_drive = path.anchor == folder.anchor
+    return (Path(os.path.relpath(path, folder)) if same_drive else path).as_posix()
+
+
+def located(stored: str, folder: Path) -> Path:
+    """Returns the path that `relative` stored in `folder`."""
+    # Unlike Path.expanduser, this does not raise for an unknown user.
+    return (folder.resolve() / os.path.expanduser(stored)).resolve()  # noqa: PTH111

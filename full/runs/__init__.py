@@ -1,1 +1,1 @@
-"""What surrounds one stack of runs: checks, resources, live files and checkpoints."""
+"""One run on disk: its folder, checkpoints and logs, and how it starts, forks and loads."""

@@ -15,7 +15,7 @@ import torch
 
 from mvp.lab.commands.console import warn
 from mvp.lab.storage.files import FORMAT, atomic, check_format
-from mvp.settings import InputError
+from mvp.settings import InputError, require
 
 ZIP_FAULTS = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError, OverflowError)
 DOS_FOLDER = 0x10
@@ -54,46 +54,54 @@ class Checkpoints:
                 with suppress(PermissionError):  # a backup program has it open; next time, then
                     self._path(kind, old).unlink(missing_ok=True)
 
-    def load(self, replay: Any, read_only: bool = False) -> dict[str, Any] | None:
-        """Fill `replay` and return the state, from the newest checkpoint that is whole.
-
-        A damaged one is set aside, unless the folder is to be `read_only`.
-        """
+    def load(self, replay: Any) -> dict[str, Any] | None:
+        """Fills `replay` and returns the newest whole state. A damaged one is set aside."""
         faults: dict[int, Damaged] = {}
         for number in reversed(self._numbers("state")):
             try:
                 saved = read(self._path("state", number))
-                for piece in saved["pieces"]:
-                    replay.restore(read(self._path("replay", piece["number"]))["runs"])
+                self.fill(replay, saved)
             except Damaged as fault:
                 faults[number] = fault
                 continue
             for newer, reason in faults.items():
                 warn(f"{reason}; resuming from the checkpoint before it")
                 path = self._path("state", newer)
-                if not read_only:
-                    path.replace(path.with_suffix(".damaged"))
+                path.replace(path.with_suffix(".damaged"))
             self._number, self._pieces = number, saved["pieces"]
             return dict(saved["state"])
         if faults:
-            raise Damaged(
-                f"{faults[max(faults)]}, and no older checkpoint is whole"
-                + "; change --out" * (not read_only)
-            )
+            raise Damaged(f"{faults[max(faults)]}, and no older checkpoint is whole; change --out")
         return None
 
-    def peek(self) -> dict[str, Any] | None:
-        """The newest whole state, without the buffer. It changes nothing, so training may go on."""
-        faults: dict[int, Damaged] = {}
-        # Listed anew each time, since a run that is training deletes its older files.
-        while untried := set(self._numbers("state")) - faults.keys():
+    def fill(self, replay: Any, saved: dict[str, Any]) -> None:
+        for piece in saved["pieces"]:
+            replay.restore(read(self._path("replay", piece["number"]))["runs"])
+
+    def peek(self, completed: int = 0, steps: int | None = None) -> dict[str, Any]:
+        """Returns the newest checkpoint, or that of `steps`. It changes nothing in the folder.
+
+        An older one never stands in for the newest, which is at least at the step `completed`.
+        """
+        problem, others = "", []
+        for number in reversed(self._numbers("state")):
             try:
-                return dict(read(self._path("state", max(untried)))["state"])
+                saved = read(self._path("state", number))
             except Damaged as fault:
-                faults[max(untried)] = fault
-        if faults:
-            raise faults[max(faults)]
-        return None
+                if number not in self._numbers("state"):  # the run is training, and has moved on
+                    return self.peek(completed, steps)
+                problem = problem or str(fault)
+                continue
+            reached = position(saved)[0]
+            if reached == steps or (steps is None and not problem and reached >= completed):
+                return saved
+            others.append(str(reached))
+        require(problem or others, f"{self.folder.parent} has no checkpoint")
+        problem = problem or f"{self.folder} has no checkpoint of step {steps or completed}"
+        if others:
+            problem += f". It has that of step {' and '.join(others)}, which load_agent(RUN, "
+            problem += f"steps={others[0]}) loads. The run's own command trains on from there"
+        raise Damaged(problem)
 
     def _path(self, kind: str, number: int) -> Path:
         return self.folder / f"{kind}-{number:06d}.pt"
@@ -101,6 +109,12 @@ class Checkpoints:
     def _numbers(self, kind: str) -> list[int]:
         found = (path.stem.removeprefix(f"{kind}-") for path in self.folder.glob(f"{kind}-*.pt"))
         return sorted(int(number) for number in found if number.isdecimal())
+
+
+def position(saved: dict[str, Any]) -> tuple[int, int]:
+    """Returns the steps and the updates that every seed has made, at a checkpoint from `peek`."""
+    counters = saved["state"]["run"]["agent"]["counters"]
+    return min(counters["steps"]), min(counters["updates"])
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -1,12 +1,24 @@
-"""Which seeds of a method share a job, and in which folder."""
+"""A run's folder: where it is, which seeds it holds, and what its config.json says."""
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
+from full import loading
+from full.config import Config
 from full.envs.tasks import GAMES, TASKS
+from mvp.lab.storage.files import read_json
 from mvp.lab.storage.folders import folder_for
+from mvp.lab.storage.records import Record, upgrade
+from mvp.settings import InputError, require
+
+COMMAND = "full.train"
+RECORDED_RUNS = Path(__file__).parent.parent / "recorded"
+ENTRIES = {"seeds": list, "settings": dict, "label": str, "completed_steps": int}
+OPTIONAL_ENTRIES = {"code": list, "environments": list, "own_files": dict, "parent": dict}
 
 
 def home_of(root: Path, label: str, task: str) -> Path:
@@ -43,3 +55,47 @@ def _stacks_in(home: Path) -> list[range]:
 
 def _overlap(first: range, second: range) -> bool:
     return max(first.start, second.start) < min(first.stop, second.stop)
+
+
+def read_record(folder: Path) -> Record:
+    """Returns a run's config.json, checked and upgraded."""
+    path = folder / "config.json"
+    record = read_json(path) if path.is_file() else {}
+    if record.get("command") != COMMAND:
+        below = next(folder.rglob("checkpoint/state-*.pt"), None) if folder.is_dir() else None
+        hint = f"; try {below.parent.parent}" if below else ""
+        raise InputError(f"{folder} is not a folder that full.train wrote{hint}")
+    for name, kind in (ENTRIES | OPTIONAL_ENTRIES).items():
+        fine = isinstance(record[name], kind) if name in record else name in OPTIONAL_ENTRIES
+        require(fine, f"{path} is damaged: its entry {name!r} is missing or wrong")
+    return upgraded(record)
+
+
+def upgraded(record: Record) -> Record:
+    """Returns a control run's record as this release would have written it. It loads no file."""
+    algorithm = record["settings"].get("algorithm", Config.algorithm)
+    record = upgrade(
+        record, loading.settings_class(algorithm) if algorithm in loading.NAMES else Config
+    )
+    # Earlier releases stored the precision that was asked for, even if the hardware lacked it.
+    asked = record["settings"]["precision"]
+    machines = [one for one in record.get("environments", ()) if isinstance(one, dict)]
+    if asked != "auto" and {one.get("precision") for one in machines} == {"float32"}:
+        record["settings"]["precision"] = "float32"
+        record["label"] = record["label"].replace(f"precision={asked}", "precision=float32")
+    return record
+
+
+def stored_config(settings: dict[str, Any], algorithm: Any = None) -> Config:
+    """Returns stored settings without their plug-ins. The user names an algorithm's file."""
+    name = settings.get("algorithm", Config.algorithm)
+    require(
+        algorithm or name in loading.NAMES,
+        f"this run's algorithm is the file {name}. If you trust it, give it as the algorithm, as "
+        f"in --algorithm PATH/{name}",
+    )
+    plain = Config(algorithm=algorithm or name)
+    require(str(plain.algorithm) == name, f"--algorithm {algorithm}: this run's is {name}")
+    names = {spec.name for spec in fields(plain) if not spec.metadata["plugin"]}
+    kept = {key: value for key, value in settings.items() if key in names}
+    return Config(**kept | {"algorithm": plain.algorithm, "precision": "float32"})

@@ -8,33 +8,36 @@ from typing import Any
 import numpy as np
 
 from full.config import Config
+from full.runs import checkpoints
 from full.runs.checkpoints import Checkpoints
-from full.runs.trained import read_record
+from full.runs.folders import read_record
 from full.training.state import State
 from mvp.core.clock import Clock
 from mvp.core.options import Options
 from mvp.core.schedule import Schedule, make_schedules
 from mvp.lab.commands.console import say, warn
 from mvp.lab.commands.naming import describe, text
+from mvp.lab.storage.records import Record, identity
+from mvp.plugins import located, relative
 from mvp.settings import flag, require
 
 # The stored data, weights and moments have their meaning only under these.
 FIXED = (
-    *("task", "action_repeat", "episode_steps", "normalise_observations", "capacity"),
-    *("warmup_steps", "prime_updates", "prime_optimiser", "optimiser"),
-    *("hidden", "critics", "encoder", "layernorm", "activation"),
-    *("clip_rewards", "frame_size", "frame_stack", "shadows"),
+    *("task", "action_repeat", "episode_steps", "idle_motors", "normalise_observations"),
+    *("capacity", "warmup_steps", "prime_updates", "prime_optimiser", "optimiser"),
+    *("hidden", "critics", "encoder", "layernorm", "activation", "categorical"),
+    *("clip_rewards", "reward_scale", "reward_scaling", "frame_size", "frame_stack", "shadows"),
 )
 
 
 def require_fit(config: Config, seeds: Sequence[int], parent: Path, out: Path) -> None:
-    """Whatever can be told from the parent's config.json. The checkpoint is judged as it loads."""
+    """Refuses what the parent's config.json rules out. The checkpoint is judged as it loads."""
     record, new = read_record(parent), describe(config)
     require(not out.resolve().is_relative_to(parent.resolve()), f"--out must be outside {parent}")
     require(Checkpoints(parent / "checkpoint").exist(), f"--fork: {parent} has no checkpoint")
     own = ", ".join(map(str, record["seeds"]))
     require(list(seeds) == record["seeds"], f"a fork has the seeds of {parent}, which are {own}")
-    old = _settings(record)
+    old = record["settings"]
     for name in FIXED:
         was = f"{parent} has {text(old.get(name))}, and this has {text(new.get(name))}"
         require(old.get(name) == new.get(name), f"a fork cannot change {flag(name)}: {was}")
@@ -44,24 +47,47 @@ def require_fit(config: Config, seeds: Sequence[int], parent: Path, out: Path) -
     )
 
 
-def require_same_parent(folder: Path, stored: dict[str, Any], parent: Path | None) -> None:
-    """A fork that has a checkpoint of its own can go on without its parent."""
-    was = stored.get("parent", {}).get("folder")
+def require_same_parent(folder: Path, stored: Record, parent: Path | None) -> None:
+    """A parent is known by what it is, and not by its path. A started fork goes on without it."""
+    was = stored.get("parent")
+    path = was and relative(located(str(was.get("folder")), folder), Path())
     if parent:
-        held = f"a fork of {was}" if was else "a run that is not a fork"
-        require(was == str(parent.resolve()), f"{folder} holds {held}; change --out")
+        held = f"a fork of another run, which was in {path}" if was else "a run that is not a fork"
+        require(was and _is_same(was, read_record(parent)), f"{folder} holds {held}; change --out")
     elif was and not stored["completed_steps"]:
         started = Checkpoints(folder / "checkpoint").exist()
-        require(started, f"{folder} has yet to start; add --fork {was}")
+        require(started, f"{folder} has yet to start; add --fork {path}")
 
 
-def start(state: State, parent: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """Load the parent into `state`. Gives what config.json says of it, and its tables as text."""
-    record = read_record(parent)
-    saved = Checkpoints(parent / "checkpoint").load(state.replay, read_only=True)
-    require(saved, f"--fork: {parent} has no checkpoint")
-    assert saved is not None
-    old, clock = _settings(record), state.clock
+def _is_same(was: Record, now: Record) -> bool:
+    old, new = was.get("settings", {}), now["settings"]
+    same = all(old[name] == new[name] for name in old.keys() & new.keys() - {"steps"})
+    both_list_code = "own_files" in was and "own_files" in now
+    return same and (not both_list_code or identity(was) == identity(now))
+
+
+def position(parent: Path) -> tuple[int, int]:
+    """Returns the steps and the updates of the checkpoint that a fork would start from now."""
+    completed = read_record(parent)["completed_steps"]
+    return checkpoints.position(Checkpoints(parent / "checkpoint").peek(completed))
+
+
+def require_position(parent: Path, was: Record) -> None:
+    """A fork can be repeated only while its parent is at the checkpoint that it started from."""
+    steps, updates = position(parent)
+    require(
+        (steps, updates) == (was.get("steps"), was.get("updates")),
+        f"that fork started at step {was.get('steps')} of {parent}, which has gone on to step "
+        f"{steps}. For a new fork from there, give --fork without --config",
+    )
+
+
+def start(state: State, parent: Path, out: Path) -> tuple[Record, dict[str, str]]:
+    """Loads the parent into `state`. Returns what config.json says of it, and its CSVs' text."""
+    record, stored = read_record(parent), Checkpoints(parent / "checkpoint")
+    checkpoint = stored.peek(record["completed_steps"])
+    stored.fill(state.replay, checkpoint)
+    saved, old, clock = checkpoint["state"], record["settings"], state.clock
     state.load_state_dict(saved["run"] | {"due": state.timetable.due.tolist()})
     _require_same_past(state, old)
     _warn_of_late_changes(state, old)
@@ -70,17 +96,15 @@ def start(state: State, parent: Path) -> tuple[dict[str, Any], dict[str, str]]:
     ratios = Clock(0, Options(replay_ratio=old["replay_ratio"])).ratio, clock.ratio
     before, now = (clock.decisions * one.numerator // one.denominator for one in ratios)
     clock.extra_updates += before - now
-    steps, updates = int(clock.steps.min()), int(clock.updates.min())
+    steps, updates = checkpoints.position(checkpoint)
     say(f"Forking {parent} at {steps:,} steps and {updates:,} updates.")
     if not (state.has_time_left().any() or state.pending_updates().any()):
         warn(f"the fork has nothing left to do: give it more --steps than {steps:,}")
-    about = {"folder": str(parent.resolve()), "label": record["label"], "settings": old}
-    return about | {"steps": steps, "updates": updates}, saved["tables"]
-
-
-def _settings(record: dict[str, Any]) -> dict[str, Any]:
-    """A setting that is newer than the folder had its default there."""
-    return describe(Config()) | dict(record["settings"])
+    about = {key: record[key] for key in ("label", "settings", "own_files") if key in record}
+    about |= {"folder": relative(parent, out), "steps": steps, "updates": updates}
+    if "parent" in record:
+        about["parent"] = record["parent"] | {"folder": None}
+    return about, saved["tables"]
 
 
 def _require_same_past(state: State, old: dict[str, Any]) -> None:

@@ -1,52 +1,81 @@
 """A run in a folder: started, resumed, extended, or found complete."""
 
-from collections.abc import Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import pandas as pd
 import torch
 
+from full import loading
 from full.config import Config
-from full.loading import agent_class
+from full.envs.pixels import require_pictures
+from full.envs.tasks import TASKS, is_atari
+from full.flags import CHECKPOINT_EVERY, require_tensorboard
 from full.reports.figures import training_figure
 from full.reports.tables import read_table
-from full.runs import fork
+from full.runs import fork, preflight, resources
 from full.runs.checkpoints import Checkpoints
-from full.runs.checks import require_terrain, warn_of_memory
-from full.runs.drive import drive
-from full.runs.monitor import Monitor
-from full.runs.resources import (
-    choose_device,
-    choose_precision,
-    device_name,
-    matmul_precision,
-    require_fit,
-    simulator_workers,
-)
-from full.runs.running import CHECKPOINT_EVERY, require_tensorboard
+from full.runs.folders import COMMAND, read_record
+from full.runs.logs import Monitor, Table
 from full.training import accelerate, loop
 from full.training.state import State, make_state
-from mvp.lab.commands.console import say, warn
-from mvp.lab.commands.naming import describe, own_code, own_files
+from mvp import released
+from mvp.lab.commands.console import say, warn_once
+from mvp.lab.commands.naming import describe, digest
+from mvp.lab.commands.settings_file import code_entries
 from mvp.lab.execution.machine import environment, using_threads
 from mvp.lab.reports import plots
-from mvp.lab.storage.files import claim, read_json, refuse_changes, write_json
-from mvp.lab.storage.fingerprint import code_hash, own_code_hash
+from mvp.lab.storage import fingerprint
+from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.lab.storage.records import Record, changed_code, upgrade
+from mvp.plugins import located, relative
 from mvp.settings import InputError, require
 
-COMMAND = "full.train"
 RESULTS = ("eval.csv", "train.csv", "training.png")
-LEARNING_CODE = ("mvp.core", "full.agent", "full.control", "full.envs", "full.training")
+LONGEST_UNSAVED = 600  # seconds
+Observer = Callable[[str, Table], None]
 
 
 def learning_code(config: Config) -> str:
-    """A hash of the code that this run uses. Other algorithms do not count."""
-    agent_class(config.algorithm)  # a user's file is read again, if it has changed
-    ours = [f"full.algorithms.{config.algorithm}"] * isinstance(config.algorithm, str)
-    return code_hash([*LEARNING_CODE, *ours], config)
+    """Returns one hash of all the code that this run uses. An upgrade changes it."""
+    return digest(_code_hashes(config))
+
+
+def own_code(config: Config) -> dict[str, str]:
+    """Returns a hash for each of the user's files and functions, and for each edit of ours."""
+    return released.edits(_code_hashes(config))
+
+
+def _code_hashes(config: Config) -> dict[str, str]:
+    modules = [f"full.algorithms.{config.algorithm}"] if config.algorithm in loading.NAMES else []
+    for task in _gymnasium_tasks(config):
+        if ":" in task:
+            resources.task_sizes(task)  # the module may extend the import path as it loads
+            modules.append(task.partition(":")[0])
+    return fingerprint.code_hashes(released.CONTROL_CODE, _own_objects(config), modules)
+
+
+def _own_objects(config: Config) -> dict[str, Any]:
+    """Returns the user's functions, and the environments that their script has registered."""
+    found = fingerprint.own_objects(config)
+    for spec in filter(None, map(gym.registry.get, _gymnasium_tasks(config))):
+        maker = spec.entry_point
+        if spec.kwargs or not str(maker).startswith("gymnasium."):
+            maker = (
+                gym.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
+            )
+            found[spec.id] = maker, spec.kwargs, spec.max_episode_steps, spec.additional_wrappers
+    return found
+
+
+def _gymnasium_tasks(config: Config) -> list[str]:
+    tasks = [config.world(bool(at))[0] for at in (0, config.switch_at)]
+    return [task for task in tasks if task not in TASKS and not is_atari(task)]
 
 
 @dataclass(frozen=True)
@@ -64,53 +93,38 @@ class Job:
     tensorboard: bool = False
     threads: int = 0  # 0 leaves them as they are
     parent: Path | None = None  # the run from whose checkpoint this one starts
+    advise: bool = True  # whether a warning of divergence proposes a cure
+    _functions: dict[str, str] = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # They are hashed here, because the copy of a class that a worker gets hashes differently.
+        object.__setattr__(self, "_functions", fingerprint.object_hashes(_own_objects(self.config)))
 
     def __call__(self) -> Generator[float, None, None]:
-        config, device = self.config, choose_device(self.device)
+        device = resources.choose_device(self.device)
         if self.tensorboard:
             require_tensorboard()
-        if not self.has_started():  # so that a refusal leaves no run behind
-            require_terrain(config.task)
-            warn_of_memory(config.task)
-            if self.parent:
-                fork.require_fit(config, self.seeds, self.parent, self.folder)
+        if not self.has_started():  # so that a refusal leaves no folder behind
+            self._require_can_start(device)
         with (
-            claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]) as stored,
+            claim(self.folder, COMMAND, [*RESULTS, "checkpoint"]),
             using_threads(self.threads),
-            closing(Monitor(self.folder, config, self.tensorboard)) as monitor,
+            closing(Monitor(self.folder, self.config, self.tensorboard, self.advise)) as monitor,
         ):
-            code = learning_code(config)
-            if stored and self.is_complete(stored, code) and not self.can_restore_results():
-                other = " Another version of the package trained it." * (code != stored["code"][-1])
-                say(f"{self.folder} is complete.{other}")
-                for name in ("eval", "train") if self.tensorboard else ():
-                    if (self.folder / f"{name}.csv").exists():
-                        monitor.copy_to_board(name, self.table(name))
+            if not self.is_finished():
+                yield from self._train(device, monitor)
                 return
-            require_fit(config, len(self.seeds), device)
-            config = replace(config, precision=self._precision(device))
-            record = self._record(stored, code, environment(device_name(device), config.precision))
-            with closing(self._state(config, device)) as state, matmul_precision(config, device):
-                inherited = dict.fromkeys(state.rows, "")
-                if self.parent and not Checkpoints(self.folder / "checkpoint").exist():
-                    record["parent"], inherited = fork.start(state, self.parent)
-                    stored = None
-                if not stored:
-                    write_json(self.folder / "config.json", record)
-
-                def resumed() -> Iterator[None]:
-                    # Only now is it known that the checkpoint loads, and that the run goes on.
-                    write_json(self.folder / "config.json", record)
-                    return loop.train(state, accelerate.choose(state) if self.accelerate else None)
-
-                yield from drive(
-                    self.folder, state, resumed, self.checkpoint_every, monitor, inherited
-                )
-            self.draw()
-            write_json(self.folder / "config.json", record | {"completed_steps": config.steps})
+            say(f"{self.folder} is complete.")
+            stored = read_record(self.folder)
+            if "own_files" not in stored and (code := self.own_code()):
+                # From now on an edit is seen, and new seeds can join these.
+                self._write(stored | code_entries(self.folder, self.config) | {"own_files": code})
+            for name in ("eval", "train") if self.tensorboard else ():
+                if (self.folder / f"{name}.csv").exists():
+                    monitor.copy_to_board(name, self.table(name))
 
     def table(self, name: str) -> pd.DataFrame:
-        """The rows of eval.csv or train.csv so far."""
+        """Returns the rows of eval.csv or train.csv so far."""
         path = self.folder / f"{name}.csv"
         advice = "Delete it, and the same command writes it again from the checkpoint"
         try:
@@ -119,7 +133,7 @@ class Job:
             raise InputError(f"{path} has been changed ({error}). {advice}") from error
         if name == "eval":
             ends = rows.groupby("seed")["env_step"].max().reindex(self.seeds, fill_value=0)
-            completed = read_json(self.folder / "config.json")["completed_steps"]
+            completed = read_record(self.folder)["completed_steps"]
             require(ends.min() >= completed, f"{path} has lost a seed's last row. {advice}")
         return rows
 
@@ -133,71 +147,212 @@ class Job:
         """The folder alone does not say so: a sweep makes it first, for the job's log."""
         return (self.folder / "config.json").exists()
 
-    def is_complete(self, stored: dict[str, Any], code: str) -> bool:
-        """Refuses a folder that holds another run, or one that cannot go on."""
-        wanted, folder = describe(self.config), self.folder
+    def is_finished(self) -> bool:
+        """Refuses a folder that holds another run, or one that cannot go on. It writes nothing."""
+        if not self.has_started():
+            self._require_code_of_other_seeds()
+            return False
+        folder, stored, wanted = self.folder, self._stored(self.folder), describe(self.config)
         steps, completed = wanted.pop("steps"), stored["completed_steps"]
-        # A setting that is newer than the folder had its default there.
-        was = {"algorithm": Config.algorithm} | stored["settings"]
-        refuse_changes(folder, was, {"algorithm": wanted["algorithm"]})
-        refuse_changes(folder, describe(Config(algorithm=self.config.algorithm)) | was, wanted)
-        refuse_changes(folder, stored, self._identity())
+        refuse_changes(folder, stored["settings"], {"algorithm": wanted["algorithm"]})
+        self._require_same_code(folder, stored)
+        refuse_changes(folder, stored["settings"], wanted)
+        refuse_changes(folder, stored, {"seeds": list(self.seeds)})
         fork.require_same_parent(folder, stored, self.parent)
         require(
             steps >= completed,
             f"--steps {steps:,} is too few: {folder} has completed {completed:,}; change --out",
         )
+        if stored["label"] != self.label:
+            warn_once(f"{folder} keeps its label, {stored['label']}")
+        present = [name for name in RESULTS if (folder / name).exists()]
+        has_checkpoint = Checkpoints(folder / "checkpoint").exist()
         if steps == completed == stored["settings"]["steps"]:
-            # An upgrade of the package must not lock anyone out of finished results.
-            own = own_code_hash(self.config)
-            require(
-                stored.get("own_code", own) == own,
-                f"{folder} was completed by code of yours that has changed since; change --out",
-            )
-            if "own_code" not in stored and code != stored["code"][-1] and own_code(self.config):
-                warn(f"{folder} cannot show whether your code has changed; if it has, change --out")
-            return True
-        has_rows = any((folder / f"{name}.csv").exists() for name in ("eval", "train"))
+            # A checkpoint gives back a file that has been deleted.
+            return len(present) == len(RESULTS) or not has_checkpoint
         require(
-            Checkpoints(folder / "checkpoint").exist() or not (completed or has_rows),
+            has_checkpoint or not (completed or present),
             f"{folder} has no checkpoint left to continue from. Change --out; or to start again, "
             "delete the folder",
         )
-        if code != stored["code"][-1]:
-            warn(f"the learning code has changed since {folder} was saved; resuming all the same")
         return False
 
-    def can_restore_results(self) -> bool:
-        """Whether a result file has been deleted, and the checkpoint is there to give it back."""
-        missing = not all((self.folder / name).exists() for name in RESULTS)
-        return missing and Checkpoints(self.folder / "checkpoint").exist()
+    def own_code(self) -> dict[str, str]:
+        return own_code(self.config) | self._functions
+
+    def changed_code(self, stored: Record) -> list[str]:
+        """Returns the names of the user's files and functions that differ from the stored run's."""
+        now = self.own_code()
+        if "own_files" in stored:
+            return changed_code(stored["own_files"], now)
+        # An earlier release hashed the plug-ins alone, and the first releases not even those.
+        if stored.get("own_code") not in (None, fingerprint.earlier_hash(self.config)):
+            return [*now] or ["your code"]
+        if now:
+            warn_once(
+                "an earlier release made this run, which cannot show whether your code has changed"
+            )
+        return [name for name in now if name in released.released()]
+
+    def _stored(self, folder: Path) -> Record:
+        # An algorithm of the user's may inherit settings of ours that are newer than the folder.
+        return upgrade(read_record(folder), type(self.config))
+
+    def _require_same_code(self, folder: Path, stored: Record) -> None:
+        changed = ", ".join(self.changed_code(stored))
+        require(
+            not changed,
+            f"{folder} was trained by code of yours that has changed since ({changed}). Undo the "
+            "edit, or change --out; --fork takes the new code on from the old checkpoint",
+        )
+
+    def _require_code_of_other_seeds(self) -> None:
+        """New seeds go in a folder beside the earlier ones, and count as the same method."""
+        wanted = describe(self.config)
+        beside = self.folder.parent.glob("seeds-*/config.json")
+        for path in beside if self.folder.name.startswith("seeds-") else ():
+            stored = self._stored(path.parent)
+            if all(stored["settings"][k] == wanted[k] for k in wanted.keys() - {"steps"}):
+                self._require_same_code(path.parent, stored)
+
+    def _require_can_start(self, device: torch.device) -> None:
+        self._precision(device)
+        self._require_code_of_other_seeds()
+        preflight.require_terrain(self.config.task)
+        for task in _gymnasium_tasks(self.config):
+            require_pictures(task, self.config.frames)
+        preflight.warn_if_not_repeatable(self.config.task)
+        if self.parent:
+            fork.require_fit(self.config, self.seeds, self.parent, self.folder)
 
     def _precision(self, device: torch.device) -> str:
-        wanted, used = self.config.precision, choose_precision(self.config.precision, device)
-        if wanted not in ("auto", used):
-            warn(f"{device_name(device)} has no hardware for {wanted}, so this runs in {used}")
+        wanted = self.config.precision
+        used, name = resources.choose_precision(wanted, device), resources.device_name(device)
+        require(wanted in ("auto", used), f"--precision {wanted}: {name} has no hardware for it")
         return used
 
-    def _state(self, config: Config, device: torch.device) -> State:
-        workers = self.simulator_workers
+    def _train(self, device: torch.device, monitor: Monitor) -> Generator[float, None, None]:
+        resources.require_fit(self.config, len(self.seeds), device)
+        config, workers = (
+            replace(self.config, precision=self._precision(device)),
+            self.simulator_workers,
+        )
         if workers is None:
-            workers = simulator_workers(config, len(self.seeds), device)
-        return make_state(config, self.seeds, device, workers)
+            workers = resources.simulator_workers(config, len(self.seeds), device)
+        record = self._record(environment(resources.device_name(device), config.precision))
+        state = make_state(config, self.seeds, device, workers)
+        with closing(state), resources.matmul_precision(config, device):
+            inherited: dict[str, str] = {}
+            if not Checkpoints(self.folder / "checkpoint").exist():
+                if self.parent:
+                    record["parent"], inherited = fork.start(state, self.parent, self.folder)
+                self._write(record)
 
-    def _identity(self) -> dict[str, Any]:
-        return {"label": self.label, "seeds": list(self.seeds)}
+            def stages() -> Iterator[None]:
+                # Only now is it known that the checkpoint loads, and that the run goes on.
+                self._write(record)
+                return loop.train(state, accelerate.choose(state) if self.accelerate else None)
 
-    def _record(self, stored: dict[str, Any] | None, code: str, machine: Any) -> dict[str, Any]:
-        """config.json. A resumed run lists each version of the code and each machine it met."""
-        old = stored or {"code": [], "environments": [], "completed_steps": 0}
-        return {
+            yield from train_until_done(
+                self.folder, state, stages, self.checkpoint_every, monitor, inherited
+            )
+        self.draw()
+        self._write(record | {"completed_steps": config.steps})
+
+    def _record(self, machine: dict[str, Any]) -> Record:
+        """Returns config.json, which lists each version of the code and each machine so far."""
+        old = read_record(self.folder) if self.has_started() else {}
+        code = digest(_code_hashes(self.config) | self._functions)
+        record = {
             "command": COMMAND,
-            **self._identity(),
+            "label": old.get("label", self.label),
+            "seeds": list(self.seeds),
             "settings": describe(self.config),
-            "code": [*(seen for seen in old["code"] if seen != code), code],
-            "plugins": own_files(self.config),
-            "own_code": own_code_hash(self.config),
-            "environments": [*(seen for seen in old["environments"] if seen != machine), machine],
-            "completed_steps": old["completed_steps"],
-            **({"parent": old["parent"]} if "parent" in old else {}),
+            **code_entries(self.folder, self.config),
+            "own_files": self.own_code(),
+            "code": [*(seen for seen in old.get("code", ()) if seen != code), code],
+            "environments": [
+                *(one for one in old.get("environments", ()) if one != machine),
+                machine,
+            ],
+            "completed_steps": old.get("completed_steps", 0),
         }
+        if "parent" in old:
+            parent = self.parent or located(str(old["parent"].get("folder")), self.folder)
+            record["parent"] = old["parent"] | {"folder": relative(parent, self.folder)}
+        return record
+
+    def _write(self, record: Record) -> None:
+        write_json(self.folder / "config.json", record)
+
+    # Until their callers have moved to `is_finished`.
+    def is_complete(self, *_: Any) -> bool:
+        return self.is_finished()
+
+    def can_restore_results(self) -> bool:
+        return False
+
+
+def train_until_done(
+    folder: Path,
+    state: State,
+    stages: Callable[[], Iterator[None]],
+    checkpoint_every: int,
+    observe: Observer = lambda name, table: None,
+    inherited: Mapping[str, str] | None = None,
+) -> Generator[float, None, None]:
+    """Resumes, then yields the share done wherever `stages` yields. Closing it saves a checkpoint.
+
+    `observe` gets a table's name and the table: on resuming, and whenever it has grown.
+    `inherited` has the text with which each table of a new run starts.
+    """
+    checkpoints = Checkpoints(folder / "checkpoint")
+    saved = checkpoints.load(state.replay)
+    if saved:
+        state.load_state_dict(saved["run"])
+        say(f"Resuming {folder} at {state.progress():.0%}.")
+    texts = saved["tables"] if saved else inherited or {}
+    tables = {name: Table(folder / f"{name}.csv", texts.get(name, "")) for name in state.rows}
+
+    def save() -> None:
+        texts = {name: table.text() for name, table in tables.items()}
+        checkpoints.save({"run": state.state_dict(), "tables": texts}, state.replay)
+
+    if not saved:
+        save()  # so that rows without a checkpoint always mean that someone has removed it
+    for name, table in tables.items():
+        table.write()  # rows from after the checkpoint go, since they will be made again
+        if len(table):
+            observe(name, table)
+    mark, saved_at, unsaved = state.position() // checkpoint_every, time.monotonic(), False
+    for _ in stages():
+        _take_rows(state, tables, observe)
+        now = state.position() // checkpoint_every
+        unsaved = now == mark and time.monotonic() - saved_at < LONGEST_UNSAVED
+        if not unsaved:
+            save()
+            mark, saved_at = now, time.monotonic()
+        try:
+            yield state.progress()
+        except GeneratorExit:
+            if unsaved:
+                save()
+            raise
+    if _take_rows(state, tables, observe) or unsaved:
+        save()
+    for table in tables.values():
+        table.write()
+        require(table.written, f"close {table.path} and run this again to write its last rows")
+
+
+def _take_rows(state: State, tables: dict[str, Table], observe: Observer) -> bool:
+    """Moves new rows to their files, and returns whether there were any."""
+    found = any(state.rows.values())
+    for name, rows in state.rows.items():
+        for row in rows:
+            tables[name].add(row)
+        if rows:
+            tables[name].write()
+            rows.clear()
+            observe(name, tables[name])
+    return found

@@ -1,23 +1,43 @@
-"""One seed of a run, read from a run's folder, which may be a stranger's or still in training."""
+"""A trained agent, from a run's folder or from the actors that ship with the recorded runs.
 
-from dataclasses import fields, replace
+The folder may be a stranger's, or still in training.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import gymnasium as gym
+import numpy as np
+import pandas as pd
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 
-from full import loading
 from full.agent import Agent, Setup, make_agent
 from full.config import Config
+from full.envs.pool import make_simulator
+from full.runs import checkpoints
 from full.runs.checkpoints import Checkpoints
+from full.runs.folders import RECORDED_RUNS, read_record, stored_config
+from full.runs.resources import task_sizes
 from full.training.state import make_normaliser, make_setup
-from full.training.views import Policy, frozen_policy
+from full.training.views import Policy, frozen_policy, one_run
 from mvp.core.memory import Memory, RunningMoments
 from mvp.core.optim import Learner
+from mvp.core.replay import Batch
 from mvp.core.state import copy_tensors, map_tensors
-from mvp.lab.commands.naming import digest
+from mvp.lab.commands import trust
+from mvp.lab.commands.naming import digest, plain
+from mvp.lab.reading.sources import RECORDED
 from mvp.lab.storage.files import read_json
 from mvp.settings import InputError, require
+
+ACTORS = "actors.pt"
 
 
 class Trained(NamedTuple):
@@ -53,65 +73,45 @@ class Trained(NamedTuple):
         return agent, normaliser
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    """The config.json of a run."""
-    record = read_json(folder / "config.json") if (folder / "config.json").is_file() else {}
-    if record.get("command") != "full.train":
-        below = next(folder.rglob("checkpoint/state-*.pt"), None) if folder.is_dir() else None
-        hint = f"; try {below.parent.parent}" if below else ""
-        raise InputError(f"{folder} is not a folder that full.train wrote{hint}")
-    for name, kind in {"seeds": list, "settings": dict, "label": str}.items():
-        damaged = f"{folder}: config.json does not describe the checkpoint"
-        require(isinstance(record.get(name), kind), damaged)
-    return record
+def load_trained(
+    folder: Path,
+    seed: int | None = None,
+    algorithm: Any = None,
+    task: str | Sequence[str] | None = None,
+    steps: int | None = None,
+) -> Trained:
+    """Loads this seed, or the first, from the newest checkpoint or from that of `steps`.
 
-
-def load_trained(folder: Path, seed: int | None = None, algorithm: Any = None) -> Trained:
-    """Of this seed, or of the first, at the newest whole checkpoint.
-
-    `algorithm` is the user's own file, if the run was trained by one.
+    The user gives the `algorithm` if it is a file of theirs, and any `task` that imports a module.
     """
     record = read_record(folder)
-    state = Checkpoints(folder / "checkpoint").peek()
-    if state is None:
-        raise InputError(f"{folder} has no checkpoint yet")
+    seeds, settings = record["seeds"], record["settings"]
+    tasks = {name: settings[name] for name in trust.TASKS}
+    for one in [task] if isinstance(task, str) else task or ():
+        require(one in tasks.values(), f"--task {one}: this run's task is {settings['task']}")
+    name = settings["switch_to" if task else "task"]
+    way_out = f"If you trust it, give the task yourself, as in --task {name} or task={name!r}"
+    trust.require_trusted(tasks, folder, trust.code_in(task, "task"), way_out)
     try:
-        seeds, settings, agent = record["seeds"], record["settings"], state["run"]["agent"]
-        seed = seeds[0] if seed is None else seed
+        saved = Checkpoints(folder / "checkpoint").peek(record["completed_steps"], steps)
+        state, seed = saved["state"]["run"], seeds[0] if seed is None else seed
         require(seed in seeds, f"--seed {seed}: {folder} has seeds {', '.join(map(str, seeds))}")
         run = seeds.index(seed)
         return Trained(
             stored_config(settings, algorithm),
             seed,
-            agent["counters"]["steps"][run],
-            {name: _of_run(part, run) for name, part in agent["learners"].items()},
-            origin_of(settings, seed),
-            state["run"]["lifetimes"][run].get("switched", False),
+            state["agent"]["counters"]["steps"][run],
+            {name: _of_run(part, run) for name, part in state["agent"]["learners"].items()},
+            _origin(folder, seed),
+            state["lifetimes"][run].get("switched", False),
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder}: config.json does not describe the checkpoint") from error
 
 
-def origin_of(settings: dict[str, Any], seed: int) -> str:
-    return digest({**settings, "steps": None}, seed)
-
-
-def stored_config(settings: dict[str, Any], algorithm: Any = None) -> Config:
-    """A folder never chooses code to run: plug-ins are left out, and the user names the file."""
-    name = settings.get("algorithm", Config.algorithm)
-    require(
-        algorithm or name in loading.NAMES,
-        f"this run's algorithm is the file {name}. If you trust it, give it as the algorithm, as "
-        f"in --algorithm PATH/{name}",
-    )
-    plain = Config(algorithm=algorithm or name)
-    require(str(plain.algorithm) == name, f"--algorithm {algorithm}: this run's is {name}")
-    stored = (spec.name for spec in fields(plain) if not spec.metadata["plugin"])
-    kept: dict[str, Any] = {
-        key: settings[key] for key in stored if key in settings and key != "algorithm"
-    }
-    kept |= {"task": settings["task"], "precision": "float32"}
-    return replace(plain, **kept)
+def _origin(folder: Path, seed: int) -> str:
+    # Of the settings as they are stored, so that a video of an earlier release is still this run's.
+    return digest(read_json(folder / "config.json")["settings"] | {"steps": None}, seed)
 
 
 def _of_run(part: Any, run: int) -> Any:
@@ -126,3 +126,146 @@ def _of_run(part: Any, run: int) -> Any:
         for name, stack in part.items()
         if name != "optimiser"
     }
+
+
+class TrainedAgent:
+    """`act` and `q` take one observation, or an array with one in each row."""
+
+    def __init__(
+        self,
+        folder: Path,
+        seed: int | None,
+        algorithm: Any,
+        encoder: Any,
+        task: str | Sequence[str] | None = None,
+        steps: int | None = None,
+    ) -> None:
+        trained, record = load_trained(folder, seed, algorithm, task, steps), read_record(folder)
+        config, used = replace(trained.config, encoder=encoder), record["settings"]["encoder"]
+        require(
+            bool(used) == bool(encoder),
+            f"this run's encoder is {used}. If you trust it, give it as encoder=..."
+            if used
+            else f"this run has no encoder of your own, so leave out {plain(encoder)}",
+        )
+        self.config, self.seed, self.steps = config, trained.seed, trained.steps
+        self._checkpoints, self._asked = Checkpoints(folder / "checkpoint"), steps
+        self._run = record["seeds"].index(trained.seed)
+        self._simulator = make_simulator(config, trained.switched)
+        with closing(self._simulator.env):
+            self._sizes = len(self._simulator.obs), self._simulator.action_size
+        setup = make_setup(replace(config, capacity=1), [self.seed], *self._sizes)
+        agent, normaliser = trained._replace(config=config).restore(setup, whole=True)
+        self._agent, self._normaliser = one_run(agent, 0), normaliser and normaliser[0]
+        learners = {name: part for name, part in vars(agent).items() if isinstance(part, Learner)}
+        self.networks: dict[str, nn.Module] = {k: v.network[0] for k, v in learners.items()}
+        self.targets = {k: v.target[0] for k, v in learners.items() if v.has_target}
+
+    @torch.no_grad()
+    def act(self, obs: Any) -> np.ndarray:
+        """Without exploration, as in an evaluation. Repeat it `config.action_repeat` times."""
+        seen, single = self._seen(obs)
+        action = self._simulator.actions.to_own_units(self._agent.act(seen, None).numpy())
+        action = action.astype(self._simulator.env.action_space.dtype)
+        return action[0] if single else action
+
+    @torch.no_grad()
+    def q(self, obs: Any, action: ArrayLike) -> np.ndarray:
+        """The mean of the critics' values."""
+        (seen, single), shape = self._seen(obs), self._simulator.env.action_space.shape or ()
+        own = np.asarray(action, np.float32)
+        wanted = shape if single else (len(seen), *shape)
+        require(own.shape == wanted, f"the action has shape {own.shape}, and must have {wanted}")
+        scaled = self._simulator.actions.from_own_units(own.reshape(-1, *shape))
+        values = self._agent.q_values(seen, torch.from_numpy(scaled).float()).mean(0).numpy()
+        return values[0] if single else values
+
+    @cached_property
+    def replay(self) -> Batch:
+        """Every stored transition, oldest first. It is read when it is first asked for."""
+        replay = make_setup(self.config, [self.seed], *self._sizes).replay
+        own = SimpleNamespace(restore=lambda pieces: replay.restore([pieces[self._run]]))
+        saved = self._checkpoints.peek(steps=self._asked)
+        self._checkpoints.fill(own, saved)
+        counters = saved["state"]["run"]["agent"]["counters"]
+        replay.added[:], replay.size[:] = counters["added"][self._run], counters["size"][self._run]
+        batch = replay[0][:]
+        action = self._simulator.actions.to_own_units(batch.action.numpy())
+        return batch._replace(
+            action=torch.from_numpy(action.astype(self._simulator.env.action_space.dtype))
+        )
+
+    def _seen(self, obs: Any) -> tuple[Tensor, bool]:
+        """As a batch that the networks take; and whether it was one observation."""
+        env, seen_shape = self._simulator.env, self._simulator.obs.shape
+        own_space = env.unwrapped.observation_space
+        if isinstance(own_space, gym.spaces.Dict | gym.spaces.Tuple) and isinstance(
+            obs, Mapping | tuple
+        ):
+            obs = gym.spaces.flatten(own_space, obs)
+        elif isinstance(obs, Mapping):  # as dm_control gives it
+            obs = np.concatenate([np.ravel(entry) for entry in obs.values()])
+        values, shapes = np.asarray(obs, np.float32), (seen_shape, env.observation_space.shape)
+        shapes = (seen_shape, seen_shape) if self.config.frames else shapes
+        single = values.shape in shapes
+        require(
+            single or values.shape[1:] in shapes,
+            f"an observation has shape {shapes[1]}, and this has {values.shape}",
+        )
+        seen = torch.tensor(values).reshape(-1, *seen_shape)
+        return self._normaliser.standardise(seen) if self._normaliser else seen, single
+
+
+def export_actors(run: Path, folder: Path) -> None:
+    """Writes what each seed needs in order to act, with its weights rounded to float16."""
+    seeds = [load_trained(run, seed) for seed in read_record(run)["seeds"]]
+    checkpoints.write(folder / ACTORS, {"seeds": {one.seed: _for_acting(one) for one in seeds}})
+
+
+def _for_acting(trained: Trained) -> dict[str, Any]:
+    config = replace(trained.config, capacity=1)
+    setup = make_setup(config, [trained.seed], *task_sizes(config.task))
+    saved: dict[str, Any] = {
+        name: part for name, part in trained.saved.items() if isinstance(part, Tensor)
+    }
+    for name in make_agent(config, setup).acts_with:
+        # Batch norm's statistics stay whole, because a variance can be too large for float16.
+        saved[name] = {
+            kind: stack | {"weights": map_tensors(stack["weights"], Tensor.half)}
+            for kind, stack in trained.saved[name].items()
+        }
+    return {"steps": trained.steps, "switched": trained.switched, "saved": saved}
+
+
+def load_recorded(given: str, seed: int | None = None) -> Trained:
+    """Loads the actor of `recorded:NAME`, for this seed or the first."""
+    homes = {seed: folder for folder in _folders(given) for seed in read_record(folder)["seeds"]}
+    seed = min(homes) if seed is None else seed
+    require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
+    config = stored_config(read_record(homes[seed])["settings"])
+    actor = checkpoints.read(homes[seed] / ACTORS)["seeds"][seed]
+    return Trained(config, seed, origin=_origin(homes[seed], seed), **actor)
+
+
+def describe_recorded(given: str) -> str:
+    """Says what each seed earned. They can differ greatly, and a video shows only one."""
+    folders = _folders(given)
+    rows = pd.concat(pd.read_csv(folder / "eval.csv") for folder in folders)
+    last = rows.groupby("seed")["return"].last()
+    earned = ", ".join(f"seed {seed} earned {value:.0f}" for seed, value in last.items())
+    label = read_record(folders[0])["label"]
+    text = f"{given} has actors of the method {label}. At the end of training, {earned}."
+    return f"{text} --seed chooses one." if len(last) > 1 else text
+
+
+def _folders(given: str) -> list[Path]:
+    name = given.removeprefix(RECORDED)
+    having = sorted(
+        {file.relative_to(RECORDED_RUNS).parts[0] for file in RECORDED_RUNS.rglob(ACTORS)}
+    )
+    require(
+        name in having,
+        f"{given} is not a name with actors to watch. These are: {', '.join(having)}. "
+        "--seed chooses among a name's runs",
+    )
+    return [file.parent for file in (RECORDED_RUNS / name).rglob(ACTORS)]

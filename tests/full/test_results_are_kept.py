@@ -9,6 +9,7 @@ import pytest
 
 from full import runner, stored, sweep
 from full.runs.folders import job_folders
+from full.runs.job import Job
 from full.train import main
 from mvp.lab.reading import sheet
 from mvp.lab.storage.folders import folder_for, folder_name
@@ -25,7 +26,7 @@ def swept(out, seeds):
 
 
 def test_an_unfinished_run_without_its_checkpoint_is_refused_and_not_overwritten(tmp_path, capsys):
-    with closing(runner.Job(tiny.config(), (0,), tmp_path, "mine", "cpu")()) as shares:
+    with closing(Job(tiny.config(), (0,), tmp_path, "mine", "cpu")()) as shares:
         for _ in range(15):
             next(shares)
     shutil.rmtree(tmp_path / "checkpoint")
@@ -80,6 +81,14 @@ def test_a_folder_in_the_old_spelling_is_still_found(tmp_path):
         assert folder_for(tmp_path, label) == tmp_path / old
 
 
+def test_a_new_folder_has_a_short_name_and_an_earlier_long_one_is_still_found(tmp_path):
+    labels = ["x" * 60, "x" * 61]
+    names = {folder_for(tmp_path, label).name for label in labels}
+    assert len(names) == 2 and {*map(len, names)} == {40}
+    (tmp_path / labels[0]).mkdir()
+    assert folder_for(tmp_path, labels[0]).name == labels[0]
+
+
 def test_a_users_column_keeps_its_letter_case_in_a_file_of_any_size(tmp_path, monkeypatch):
     def gap(run, batch):
         return {"Q_gap": 2.0, "Q_mean": 3.0}
@@ -93,7 +102,7 @@ def test_a_users_column_keeps_its_letter_case_in_a_file_of_any_size(tmp_path, mo
 def test_a_folder_that_cannot_vouch_for_the_users_code_says_so(tmp_path, capsys):
     runner.train(tiny.config(diagnostics=(lambda *_: {"x": 1},)), tmp_path, device="cpu")
     record = json.loads((tmp_path / "config.json").read_bytes())
-    del record["own_code"]
+    del record["own_files"]
     (tmp_path / "config.json").write_text(json.dumps(record))
     runner.train(tiny.config(diagnostics=(lambda *_: {"x": 2},)), tmp_path, device="cpu")
     assert "whether your code has changed" in capsys.readouterr().err

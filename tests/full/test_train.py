@@ -1,5 +1,6 @@
 """The contracts of `python -m full.train`."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -14,9 +15,8 @@ import torch
 
 from full import control, runner
 from full.config import PRESETS, Config
-from full.runs import job as job_module
-from full.runs import resources, summary
-from full.runs.running import Running
+from full.runs import preflight, resources
+from full.runs.job import Job
 from full.train import main
 from full.training import loop
 from full.training.state import make_state
@@ -25,7 +25,7 @@ from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.tiny import record, refusal, run, table
 
-DRAW = runner.Job.draw
+DRAW = Job.draw
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +56,6 @@ def test_the_command_under_a_path_with_spaces_and_accents(tmp_path):
     assert [line.split()[0] for line in done.stdout.splitlines()[:5]] == [
         *("Device", "Method", "Length", "Settings", "Memory")
     ]
-    assert "--preset quick" in done.stdout
     assert "seed 6: return" in done.stdout
     assert "Files are in été 1" in done.stdout
     assert "warning" not in done.stderr.lower()
@@ -295,23 +294,37 @@ def test_any_other_change_is_refused_and_named(out, capsys):
         ({"ofn": False}, "--ofn was true, now false"),
         ({"task": "Pendulum-v1"}, "--task was"),
         ({"seeds": 2}, "--seeds was [0], now [0, 1]"),
-        ({"label": "yours"}, "--label was"),
         ({"steps": 40}, "--steps 40 is too few"),
     ]:
         assert words in refusal(capsys, out, **{"label": "mine"} | change)
     assert tiny.files(out) == before
 
 
-def test_after_an_upgrade_a_finished_run_is_returned_with_a_note_and_may_go_on(
-    out, capsys, monkeypatch
-):
-    (old,), before = record(run(out))["code"], tiny.files(out)
-    monkeypatch.setattr(job_module, "LEARNING_CODE", job_module.LEARNING_CODE[1:])
-    assert tiny.files(run(out)) == before
-    assert "Another version of the package trained it" in capsys.readouterr().out
-    run(out, steps=70)
-    assert "warning: the learning code has changed" in capsys.readouterr().err
-    assert record(out)["code"][0] == old != record(out)["code"][1]
+def test_a_run_keeps_its_label(out, capsys):
+    run(out, label="mine", steps=2)
+    assert record(run(out, label="yours", steps=4))["label"] == "mine"
+    assert "keeps its label, mine" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("entry", ["seeds", "settings", "label", "completed_steps", "command"])
+def test_a_config_json_that_lacks_an_entry_is_refused(out, capsys, entry):
+    stored = record(run(out, steps=2))
+    (out / "config.json").write_text(json.dumps({k: v for k, v in stored.items() if k != entry}))
+    assert str(out) in refusal(capsys, out, steps=4)
+
+
+def test_a_precision_that_the_hardware_lacks_is_not_recorded(out, capsys, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    stored = record(run(out, precision="bf16", steps=2))
+    assert "runs in float32" in capsys.readouterr().err
+    assert "bf16" not in json.dumps(stored) and "precision=float32" in stored["label"]
+    with pytest.raises(InputError, match="no hardware"):
+        next(Job(tiny.config(precision="bf16"), (0,), out / "new", "bf16", "cpu")())
+
+    # An earlier release stored what was asked for.
+    stored["settings"]["precision"], stored["label"] = "bf16", "ofn precision=bf16"
+    (out / "config.json").write_text(json.dumps(stored))
+    assert record(run(out, precision="bf16", steps=4))["label"] == "ofn precision=float32"
 
 
 def test_an_edited_plugin_counts_as_changed_code(out, tmp_path, capsys):
@@ -376,7 +389,7 @@ def controls(monkeypatch):
 @pytest.mark.pictures
 @pytest.mark.slow
 def test_a_run_that_blows_up_is_marked_kept_and_drawn(out, capsys, monkeypatch, controls, sampler):
-    monkeypatch.setattr(runner.Job, "draw", DRAW)
+    monkeypatch.setattr(Job, "draw", DRAW)
     run(out, ofn=False, optimiser="sgd", lr=1e6, sampler=sampler)
     assert table(out, "eval")["diverged"].tolist() == [0, 0, 1, 1]
     assert table(out, "train")["diverged"].tolist() == [0, 1, 1]
@@ -412,29 +425,21 @@ def test_the_threads_asked_for_are_used_and_then_given_back(out):
     assert torch.get_num_threads() == 1
 
 
-@pytest.mark.parametrize(("body", "runs"), [("dog", "xqc-*"), ("humanoid", "ofn-repeat-1-*")])
-def test_the_papers_settings_on_the_dog_name_each_preset_and_what_it_earned(body, runs, capsys):
-    def introduction(preset, **changes):
-        config = replace(PRESETS[preset], capacity=1000, **changes)
-        summary.introduce(config, preset, "", range(1), Running(device="cpu"))
-        return capsys.readouterr().out
-
-    files = sorted((tiny.ROOT / f"full/recorded/{body}-stand").glob(f"{runs}/eval.csv"))
-    earned = [pd.read_csv(file)["return"].iloc[-1] for file in files]
-    line = (
-        f"--preset {body} ({body}-stand, {PRESETS[body].steps:,} steps): "
-        f"seed 0 earned {earned[0]:.0f}, seed 1 earned {earned[1]:.0f}"
-    )
-    assert line in introduction("default")
-    assert line in introduction(body)
-    assert f"--preset {body}" not in introduction("default", task="finger-spin")
+def first_lines(config, capsys, preset="default"):
+    preflight.print_settings(config, preset, "", range(1), torch.device("cpu"))
+    return capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("algorithm", "hinted"), [("sac", True), ("td3", True), ("dqn", False)])
-def test_the_quick_preset_is_suggested_only_where_it_changes_something(algorithm, hinted, capsys):
-    config = Config(algorithm=algorithm, capacity=1000)
-    summary.introduce(config, "default", "", range(1), Running(device="cpu"))
-    assert ("try --preset quick" in capsys.readouterr().out) == hinted
+def test_a_long_run_on_a_cpu_starts_with_its_time_and_the_preset_that_fits(capsys, monkeypatch):
+    costs = preflight.Costs(start=0, decision=0.001, update=0.02, episode=0, row=0)
+    monkeypatch.setattr(preflight, "_measure", lambda *_: costs)
+    bare = replace(PRESETS["default"], capacity=1000)
+    said = first_lines(bare, capsys)
+    assert "about 2.9 h" in said  # 500,000 decisions of 1 ms, and 495,000 updates of 20 ms
+    assert "--preset dog" in said and "--preset quick" in said
+    assert "--preset dog" not in first_lines(replace(bare, task="finger-spin"), capsys)
+    assert "--preset" not in first_lines(bare, capsys, preset=None)
+    assert "Time" not in first_lines(tiny.config(), capsys)
 
 
 @pytest.mark.parametrize(("steps", "updates"), [(10, 0), (20, 7), (24, 9)])

@@ -1,4 +1,4 @@
-import os
+import importlib
 import subprocess
 import sys
 from functools import partial
@@ -24,9 +24,12 @@ def hash_of(function):
     "saved", [IDEA.encode(), IDEA.encode("utf-8-sig"), IDEA.replace("\n", "\r\n").encode()]
 )
 def test_a_file_as_editors_save_it_is_the_same_code(saved, tmp_path):
-    (tmp_path / "clean.py").write_text("def idea(x): return 2*x")
+    (tmp_path / "clean").mkdir()
+    (tmp_path / "clean/mes idées.py").write_text("def idea(x): return 2*x")
     (tmp_path / "mes idées.py").write_bytes(saved)
-    clean, other = (Plugin.parse(f"{tmp_path / n}.py:idea") for n in ("clean", "mes idées"))
+    clean, other = (
+        Plugin.parse(f"{tmp_path / n}.py:idea") for n in ("clean/mes idées", "mes idées")
+    )
     assert other(4) == 8
     assert hash_of(other) == hash_of(clean)
 
@@ -88,14 +91,17 @@ def test_a_file_edited_between_two_commands_is_loaded_again(tmp_path):
         assert Plugin.parse(f"{tmp_path / 'mine.py'}:idea")(1) == factor
 
 
-def test_learning_code_edited_while_python_runs_matches_no_stored_run(tmp_path, monkeypatch):
+def test_a_module_that_is_edited_after_its_import_is_refused_until_it_is_reloaded(
+    tmp_path, monkeypatch
+):
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "my_dqn.py").write_text("LOSS = 2")
-    os.utime(tmp_path / "my_dqn.py", (0, 0))
-    before = code_hash(["my_dqn"], Config())
-    assert code_hash(["my_dqn"], Config()) == before
-    (tmp_path / "my_dqn.py").write_text("LOSS = 1")
-    assert len({before, code_hash(["my_dqn"], Config()), code_hash(["my_dqn"], Config())}) == 3
+    (tmp_path / "my_nudges.py").write_text("def nudge(run): return 2")
+    module = importlib.import_module("my_nudges")
+    before = hash_of(module.nudge)
+    (tmp_path / "my_nudges.py").write_text("def nudge(run): return 30")
+    with pytest.raises(InputError, match=r"my_nudges\.py was edited after Python loaded it"):
+        hash_of(module.nudge)
+    assert hash_of(importlib.reload(module).nudge) != before
 
 
 def test_closures_and_partials_are_told_apart():

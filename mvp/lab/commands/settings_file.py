@@ -2,16 +2,26 @@
 
 import json
 import re
+import sys
 import tomllib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvp.lab.commands.console import say, warn
-from mvp.settings import InputError, require
+from mvp.lab.commands import trust
+from mvp.lab.commands.console import say, warn, warn_once
+from mvp.lab.commands.imports import file_hashes, loaded_files
+from mvp.lab.commands.naming import own_code
+from mvp.plugins import Plugin, located, relative
+from mvp.released import edits
+from mvp.settings import InputError, flag, require
 
 FORMAT = 1  # of run folders, checkpoints and settings files
 MOST_BYTES = 30_000_000
 HELP = "A TOML file of settings, or a run's config.json. Flags override it."
+TRUST = "Run the code that a config.json names, although another user's command wrote it."
+# With these a stranger's file could choose where to write, or a shell command to run.
+COMMAND_FLAGS = {"out", "executor", "sbatch", "trust"}
 
 
 class Settings(NamedTuple):
@@ -20,8 +30,11 @@ class Settings(NamedTuple):
     record: dict[str, Any] = {}  # the whole file, if it is a config.json  # noqa: RUF012
 
 
-def read(name: str | Path | None, *commands: str) -> Settings:
-    """`commands` are those whose config.json can be used. A folder stands for its config.json."""
+def read(name: str | Path | None, *commands: str, argv: Sequence[str] | None = None) -> Settings:
+    """Reads a settings file. A folder stands for its config.json, which one of `commands` wrote.
+
+    `argv` is the command line, on which the user can name or approve the code of a config.json.
+    """
     if name is None:
         return Settings({})
     require(str(name).strip(), "--config: a path cannot be empty")
@@ -38,9 +51,56 @@ def read(name: str | Path | None, *commands: str) -> Settings:
     require(
         owner in commands, f"{path} is from {owner}; this takes that of {' or '.join(commands)}"
     )
-    values = content.get("settings", {})
-    require(isinstance(values, dict), f"{path} is damaged: its settings are not a table")
-    return Settings(with_paths(values, path, content) | _seeds(content), path, content)
+    for key in ("settings", "plugins", "own_files", "parent"):
+        require(isinstance(content.get(key, {}), dict), f"{path} is damaged: {key} is not a table")
+    values = with_paths(content.get("settings", {}), path, content)
+    for key in sorted(values.keys() & COMMAND_FLAGS):
+        raise InputError(f"{path} sets {flag(key)}, which no command stores; remove that line")
+    if values.get("fork"):
+        values["fork"] = str(located(str(values["fork"]), path.parent))
+    _check_code(path, content, sys.argv[1:] if argv is None else argv)
+    return Settings(values | _seeds(content), path, content)
+
+
+def code_entries(folder: Path, *configs: Any, also: Iterable[Path] = ()) -> dict[str, Any]:
+    """Returns what config.json says of the user's files, and marks the folder as the user's own.
+
+    Settings hold only a file's name, so that the file can move. `also` are further files.
+    """
+    used = [item for config in configs for item in own_code(config)]
+    files = {*also, *(item.path for item in used if isinstance(item, Plugin))}
+    tasks = {getattr(config, name, "") for config in configs for name in trust.TASKS}
+    modules = [task.partition(":")[0] for task in tasks if ":" in task]
+    trust.remember(folder, [*(str(file.resolve()) for file in files), *modules])
+    return {
+        "plugins": {file.name: relative(file, folder) for file in sorted(files)},
+        "own_files": edits(file_hashes(loaded_files(files, modules))),
+    }
+
+
+def warn_of_changed_code(path: Path, names: Sequence[str]) -> None:
+    if names:
+        warn_once(
+            f"{', '.join(names)} has changed since {path} was written, so results will differ"
+        )
+
+
+def _check_code(path: Path, record: dict[str, Any], argv: Sequence[str]) -> None:
+    """Refuses code that the user has not approved, and says if approved code has changed."""
+    stored = with_paths([record.get(key) for key in ("settings", "grid", "variants")], path, record)
+    code = {*trust.code_in(stored)}
+    if "--trust" not in argv:
+        words = [word.partition("=")[2] if word.startswith("--") else word for word in argv]
+        given = trust.code_in({"file": words, "task": words})
+        way_out = "If you trust that code, add --trust"
+        trust.require_trusted(
+            stored, path, [*given, *trust.remembered(path.parent, stored)], way_out
+        )
+    scripts = [Path(name) for name in code if name.endswith(".py")]
+    for script in scripts:
+        say(f"{path} uses the code in {relative(script, Path())}.")
+    then, now = record.get("own_files", {}), file_hashes(loaded_files(scripts, code))
+    warn_of_changed_code(path, [name for name in now if then.get(name, now[name]) != now[name]])
 
 
 def check_format(path: Path, content: Any) -> None:
@@ -55,24 +115,20 @@ def check_format(path: Path, content: Any) -> None:
 def with_paths(value: Any, path: Path, record: dict[str, Any] | None = None) -> Any:
     """With each FILE.py looked for where the run found it, and then beside the settings."""
     if isinstance(value, dict):
-        as_written = ("label", "out", "rename", "order")
-        return {k: v if k in as_written else with_paths(v, path, record) for k, v in value.items()}
+        kept = (*trust.NOT_CODE, *trust.TASKS)
+        return {k: v if k in kept else with_paths(v, path, record) for k, v in value.items()}
     if isinstance(value, list):
         return [with_paths(item, path, record) for item in value]
     code = isinstance(value, str) and re.fullmatch(r"(.+\.py)(:\w+(?:@.+)?|)", value)
     if not code:
         return value
-    places = [
-        *filter(None, [(record or {}).get("plugins", {}).get(code[1])]),
-        path.parent / code[1],
-    ]
-    return next((f"{place}{code[2]}" for place in places if Path(place).is_file()), value)
+    stored = (record or {}).get("plugins", {}).get(code[1], code[1])
+    places = [located(str(name), path.parent) for name in (stored, code[1])]
+    return next((f"{place}{code[2]}" for place in places if place.is_file()), value)
 
 
 def announce_code(settings: Settings) -> None:
-    """A config.json may be a stranger's, so the code that it brings is named."""
-    for file in settings.record.get("plugins", {}):
-        say(f"{settings.path} uses the code in {with_paths(file, settings.path, settings.record)}.")
+    """`read` does this now."""
 
 
 def _parsed(path: Path) -> dict[str, Any]:

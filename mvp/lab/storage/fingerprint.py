@@ -1,65 +1,100 @@
-"""A hash of the code that learns, so that a run made by other code is never reused."""
+"""Hashes of the code that decides a run's result: the user's, and any edit of the package."""
 
 import ast
+import dis
 import hashlib
-import importlib.util
-import site
 import sys
-import sysconfig
 import time
-import uuid
-from collections.abc import Iterable
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
+from gymnasium import Space
 from torch import Tensor, nn
 
-from mvp.lab.commands.console import warn_once
-from mvp.lab.commands.naming import digest, own_code
-from mvp.plugins import Plugin
+from mvp import released
+from mvp.errors import require
+from mvp.lab.commands.imports import File, file_hash, file_hashes, is_library, loaded_files
+from mvp.lab.commands.naming import digest, own_code, plain
+from mvp.plugins import MODULE_PREFIX, Plugin, load_file
 
 _IMPORTED = time.time()
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_AS_LOADED: dict[Path, tuple[Any, str]] = {}  # a module's spec, which a reload replaces, and hash
 
 
-def code_hash(modules: Iterable[str], config: Any) -> str:
-    """Of these modules and packages, and of the user's own functions in `config`."""
-    files = [file for name in modules for file in _files(name)]
-    if any(_IMPORTED < file.stat().st_mtime <= time.time() for file in files):
-        return _unknowable()
-    return digest([_source(file.read_bytes()) for file in files], own_code_hash(config))
+def code_hash(package: Iterable[str], config: Any) -> str:
+    """Returns one hash of these modules of ours, and of the user's code in `config`."""
+    return digest(code_hashes(package, own_objects(config)))
 
 
-def own_code_hash(config: Any) -> str:
+def code_hashes(
+    package: Iterable[str], objects: Mapping[str, Any], modules: Iterable[str] = ()
+) -> dict[str, str]:
+    """Returns a hash for each file of these parts of our package, and for all the user's code.
+
+    That is these modules, these plug-ins and other objects, and the files that any of them load.
+    """
+    scripts = [one.path for one in objects.values() if isinstance(one, Plugin)]
+    for script in scripts:
+        load_file(script, refresh=True)
+    used: dict[int, Any] = {}
+    _outline([one for one in objects.values() if not isinstance(one, Plugin)], used)
+    modules = [*modules, *(name for one in used.values() for name in _modules_of(one))]
+    files = loaded_files(scripts, modules) | {*released.files_of(package).items()}
+    for file in files:
+        _require_as_loaded(file)
+    return file_hashes(files) | object_hashes(objects)
+
+
+def own_objects(config: Any) -> dict[str, Any]:
+    """Returns the user's functions and plug-ins in `config`, each under a name of its own."""
+    found: dict[str, Any] = {}
+    for item in own_code(config):
+        name = f"{plain(getattr(item, 'func', item))}()"
+        found[f"{name} {len(found)}" if name in found else name] = item
+    return found
+
+
+def object_hashes(objects: Mapping[str, Any]) -> dict[str, str]:
+    """A function in a notebook or a script has no file of its own, so what it uses is hashed."""
+    return {k: digest(_outline(v, {})) for k, v in objects.items() if not isinstance(v, Plugin)}
+
+
+def earlier_hash(config: Any) -> str:
+    """Returns the `own_code` of folders that have no `own_files`. It leaves out some imports."""
     return digest(_outline(own_code(config), {}))
 
 
-def _files(name: str) -> list[Path]:
-    spec = importlib.util.find_spec(name)
-    assert spec is not None and spec.origin is not None
-    origin = Path(spec.origin)
-    return sorted(origin.parent.rglob("*.py")) if origin.name == "__init__.py" else [origin]
+def _modules_of(value: Any) -> Iterator[str]:
+    """Yields the module that defines this value, or those that this code may import."""
+    if isinstance(value, FunctionType | type) and _is_users(value.__module__):
+        yield value.__module__
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+    elif isinstance(value, CodeType):
+        for step in dis.get_instructions(value):
+            if step.opname == "IMPORT_NAME":
+                yield from (f"{step.argval}.{name}" for name in value.co_names)
 
 
-@cache
-def _source(content: bytes) -> str:
-    """The code without its comments, docstrings and layout, which decide nothing."""
-    tree = ast.parse(content)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = node.body[ast.get_docstring(node) is not None :]
-    return digest(ast.unparse(tree))
-
-
-def _unknowable() -> str:
-    """Which version is loaded cannot be told, so this hash matches no other."""
-    warn_once(
-        "the learning code was edited after Python loaded it; restart for runs to be reusable"
+def _require_as_loaded(file: File) -> None:
+    """Python keeps a module as it was first imported, so after an edit the file is not the code."""
+    name, path = file
+    module = sys.modules.get(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+    if getattr(module, "__file__", None) != str(path):
+        return
+    spec, now = getattr(module, "__spec__", None), file_hash(path)
+    if path not in _AS_LOADED or _AS_LOADED[path][0] is not spec:
+        is_ours = path not in _AS_LOADED and name.startswith(("mvp/", "full/"))
+        edited = is_ours and _IMPORTED < path.stat().st_mtime <= time.time()
+        _AS_LOADED[path] = spec, "unknown" if edited else now
+    require(
+        _AS_LOADED[path][1] == now,
+        f"{name} was edited after Python loaded it. Restart Python, or run the command again",
     )
-    return uuid.uuid4().hex
 
 
 def _outline(value: Any, seen: dict[int, Any]) -> Any:
@@ -84,7 +119,8 @@ def _parts(value: Any) -> Iterable[Any] | None:
         case dict():
             return value.items()
         case Plugin():
-            return _source(value.path.read_bytes()), value.function
+            source = ast.unparse(released.without_docstrings(value.path.read_bytes()))
+            return digest(source), value.function
         case partial():
             return value.func, value.args, value.keywords
         case MethodType():
@@ -93,6 +129,8 @@ def _parts(value: Any) -> Iterable[Any] | None:
             return [value.__func__]
         case property():
             return value.fget, value.fset
+        case Space():  # without its random numbers, which change as it is used
+            return [repr(value)]
         case CodeType():
             return value.co_code, value.co_consts, value.co_names
         case Tensor():
@@ -138,15 +176,14 @@ def _names(code: CodeType) -> list[str]:
 
 def _is_users(module: str | None) -> bool:
     """A script, a notebook or a file of the user's, and not a library or this project."""
-    if module == "__main__":
+    if module and module.startswith(("__main__", MODULE_PREFIX)):
         return True
     file = getattr(sys.modules.get(module or ""), "__file__", None)
-    ours = (module or "").partition(".")[0] in ("mvp", "full")
-    return bool(file) and not ours and not str(file).startswith(_INSTALLED)
+    return bool(module and file and not is_library(module, file))
 
 
 def _opaque(value: Any) -> str:
     try:
         return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
     except Exception:  # locks, pointers and open files each refuse in a way of their own
-        return uuid.uuid4().hex
+        return type(value).__name__

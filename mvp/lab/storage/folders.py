@@ -5,6 +5,8 @@ from pathlib import Path
 
 from mvp.lab.commands.naming import digest
 
+SHORT = 40  # characters, since Windows allows a whole path only 259
+
 
 def folder_name(label: str, letters: str = "A-Za-z") -> str:
     """A name that every file system takes. Labels that lose characters still stay apart."""
@@ -16,6 +18,9 @@ def folder_name(label: str, letters: str = "A-Za-z") -> str:
 
 
 def folder_for(parent: Path, label: str) -> Path:
-    """Earlier releases left capital letters out of the name. Such a folder is still the one."""
-    earlier = parent / folder_name(label, letters="a-z")
-    return earlier if earlier.is_dir() else parent / folder_name(label)
+    """Returns a folder with a short name, unless an earlier release has made one for this label."""
+    name = folder_name(label)
+    for earlier in (parent / folder_name(label, letters="a-z"), parent / name):
+        if earlier.is_dir():
+            return earlier
+    return parent / (name if len(name) <= SHORT else f"{name[: SHORT - 7]}_{digest(label)[:6]}")

@@ -7,9 +7,9 @@ import pytest
 
 from full.envs.episodes import score
 from full.envs.pool import make_simulator
-from full.runs import actors
-from full.runs.shelf import SHELF
-from full.runs.trained import load_trained, read_record
+from full.runs import trained as actors
+from full.runs.folders import RECORDED_RUNS, read_record
+from full.runs.trained import load_trained
 from full.video.flags import Command
 from full.video.recording import watch
 from mvp.settings import InputError
@@ -20,7 +20,7 @@ from tests.full import tiny
 def shelf(tmp_path, monkeypatch):
     """Record a tiny run as `name`, with its actors in place of its checkpoint."""
     tiny.skip_figure(monkeypatch)
-    monkeypatch.setattr(actors, "SHELF", tmp_path)
+    monkeypatch.setattr(actors, "RECORDED_RUNS", tmp_path)
 
     def record(name, **settings):
         out = tiny.run(tmp_path / name, **settings)
@@ -63,7 +63,7 @@ def test_a_names_seeds_may_lie_in_several_folders_and_each_is_described(shelf):
 
 def test_a_name_has_the_actors_of_one_method_since_no_flag_chooses_another():
     labels = {}
-    for file in SHELF.rglob(actors.FILE):
+    for file in RECORDED_RUNS.rglob(actors.ACTORS):
         labels.setdefault(file.parent.parent, set()).add(read_record(file.parent)["label"])
     assert {len(own) for own in labels.values()} == {1}
 
@@ -80,7 +80,7 @@ def test_a_name_without_actors_is_refused_with_those_that_have_them(name):
 
 
 def test_all_the_actors_are_under_three_megabytes():
-    assert 0 < sum(file.stat().st_size for file in SHELF.rglob(actors.FILE)) < 3e6
+    assert 0 < sum(file.stat().st_size for file in RECORDED_RUNS.rglob(actors.ACTORS)) < 3e6
 
 
 @pytest.mark.slow

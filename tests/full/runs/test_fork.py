@@ -2,11 +2,11 @@
 
 import shutil
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
 from full import runner
+from full.runs.job import Job
 from full.stored import load
 from full.train import main
 from tests.full import tiny
@@ -39,7 +39,7 @@ def test_with_nothing_changed_it_gives_the_unbroken_runs_numbers(tmp_path, stop)
     busy = {"reset_every_steps": 15, "reset_every_updates": 7, "sampler": "prioritised"}
     config = tiny.config(**busy, replay_ratio=1.5, switch_at=32, schedules=("redo@at=44",))
     whole = runner.train(config, tmp_path / "whole", [3, 4], device="cpu")
-    with closing(runner.Job(config, (3, 4), tmp_path / "parent", "a", "cpu")()) as shares:
+    with closing(Job(config, (3, 4), tmp_path / "parent", "a", "cpu")()) as shares:
         for _ in range(stop):
             next(shares)
     before = tiny.files(tmp_path / "parent")
@@ -64,7 +64,7 @@ def test_a_new_ratio_and_a_new_schedule_count_from_the_fork(parent):
     assert rows["updates"].tolist() == [0, 10, 40, 70]
     assert rows["resets"].tolist() == [0, 0, 1, 2]  # at 50 and 75, and not for 25
     about = tiny.record(out)["parent"]
-    assert (about["folder"], about["steps"], about["updates"]) == (str(parent.resolve()), 40, 10)
+    assert (about["folder"], about["steps"], about["updates"]) == ("../parent", 40, 10)
 
 
 @pytest.mark.slow
@@ -134,11 +134,49 @@ def test_a_moment_that_has_passed_is_warned_of(parent, capsys):
     assert tiny.table(out, "train")["resets"].max() == 1
 
 
-def test_a_damaged_checkpoint_of_the_parent_stays_where_it_is(parent):
+def test_a_damaged_checkpoint_of_the_parent_is_refused_and_stays_where_it_is(parent, capsys):
     max(parent.glob("checkpoint/state-*")).write_bytes(b"damaged")
     before = tiny.files(parent)
-    runner.train(replace(tiny.config(), steps=60), parent.parent / "fork", fork=parent)
+    with pytest.raises(SystemExit, match="2"):
+        fork(parent)
+    assert "state-000002.pt is missing, truncated or damaged" in capsys.readouterr().err
     assert tiny.files(parent) == before
+
+
+def test_a_fork_that_has_moved_with_its_parent_continues_and_is_repeated(parent, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    fork(parent.rename(home / "parent"), "--steps 42")
+    home = home.rename(tmp_path / "moved")
+    main(["--config", str(home / "fork"), "--out", str(home / "again")])
+    assert tiny.texts(home / "again") == tiny.texts(home / "fork")
+    out = fork((home / "parent").rename(home / "renamed"), "--steps 44")
+    assert tiny.record(out)["completed_steps"] == 44
+    assert tiny.record(out)["parent"]["folder"] == "../renamed"
+
+
+def test_another_run_in_the_parents_place_is_not_the_parent(parent, capsys):
+    fork(parent, "--steps 42 --lr 0.1")
+    shutil.rmtree(parent)
+    tiny.run(parent, steps=40, seeds=2, lr=0.01)
+    with pytest.raises(SystemExit, match="2"):
+        fork(parent, "--steps 44 --lr 0.1")
+    assert "a fork of another run" in capsys.readouterr().err
+
+
+def test_a_fork_is_not_repeated_from_a_later_checkpoint(parent, capsys):
+    out = fork(parent, "--steps 44")
+    tiny.run(parent, steps=42, seeds=2)
+    with pytest.raises(SystemExit, match="2"):
+        main(["--config", str(out), "--out", str(parent.parent / "again")])
+    assert "started at step 40" in capsys.readouterr().err
+
+
+def test_a_fork_keeps_the_units_of_q(tmp_path, capsys):
+    parent = tiny.run(tmp_path / "parent", algorithm="xqc", steps=2, task="Pendulum-v1")
+    with pytest.raises(SystemExit, match="2"):
+        fork(parent, "--no-reward-scaling")
+    assert "cannot change --reward-scaling" in capsys.readouterr().err
 
 
 @pytest.mark.slow

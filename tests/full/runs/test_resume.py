@@ -9,9 +9,9 @@ from itertools import islice
 import pytest
 import torch
 
-from full import runner
 from full.envs import pool
-from full.runs import job as job_module
+from full.runs import resources
+from full.runs.job import Job
 from mvp.core.clock import Clock
 from tests.full import tiny
 
@@ -53,7 +53,7 @@ def quickly(monkeypatch):
 
 
 def job(out, seeds=(0,), checkpoint_every=10**6, **changes):
-    return runner.Job(tiny.config(**changes), seeds, out, "test", "cpu", checkpoint_every)
+    return Job(tiny.config(**changes), seeds, out, "test", "cpu", checkpoint_every)
 
 
 def advance(job, yields):
@@ -168,7 +168,7 @@ def test_a_checkpoint_that_edited_code_cannot_use_is_refused(tmp_path, capsys, m
 
 def test_another_machine_goes_on_and_is_recorded(tmp_path, monkeypatch):
     advance(job(tmp_path), 15)
-    monkeypatch.setattr(job_module, "device_name", lambda device: "another")
+    monkeypatch.setattr(resources, "device_name", lambda device: "another")
     finish(job(tmp_path))
     record = tiny.record(tmp_path)
     assert [machine["device"] for machine in record["environments"]] == ["cpu", "another"]

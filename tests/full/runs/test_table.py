@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from full.runs.drive import drive
-from full.runs.table import Table
+from full.runs.job import train_until_done
+from full.runs.logs import Table
 from mvp.settings import InputError
 
 
@@ -38,7 +38,7 @@ def test_saved_text_replaces_whatever_the_file_holds(tmp_path):
 
 
 class Counter:
-    """The least that `drive` can run: it counts to 3, and adds a row after its last yield."""
+    """The least that can be trained: it counts to 3, and adds a row after its last yield."""
 
     def __init__(self):
         self.rows, self.count = {"t": []}, 0
@@ -65,7 +65,7 @@ class Counter:
 
 def counting(folder):
     counter = Counter()
-    return drive(folder, counter, counter.loop, checkpoint_every=100)
+    return train_until_done(folder, counter, counter.loop, checkpoint_every=100)
 
 
 def test_rows_are_written_as_they_come_and_the_last_is_kept(tmp_path):
@@ -77,7 +77,7 @@ def test_rows_are_written_as_they_come_and_the_last_is_kept(tmp_path):
 
 def test_a_long_time_without_a_checkpoint_brings_one(tmp_path, monkeypatch):
     for limit, expected in [(math.inf, 1), (0, 2)]:  # one is saved at the start
-        monkeypatch.setattr("full.runs.drive.LONGEST_UNSAVED", limit)
+        monkeypatch.setattr("full.runs.job.LONGEST_UNSAVED", limit)
         shares = counting(tmp_path / str(limit))
         (tmp_path / str(limit)).mkdir()
         next(shares)

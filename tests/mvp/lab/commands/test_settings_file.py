@@ -47,7 +47,7 @@ def test_toml_then_flags_then_the_runs_own_file(saved, capsys):
         tiny.texts(Path("a")) == tiny.texts(Path("b")) and "target_gap" in tiny.texts(Path("b"))[1]
     )
     assert tiny.record(Path("a")) == tiny.record(Path("b"))
-    assert str(Path("study/ideas.py").resolve()) in capsys.readouterr().out
+    assert "uses the code in study/ideas.py" in capsys.readouterr().out
 
 
 def test_a_run_of_the_first_release_is_repeated_from_its_file():

@@ -1,0 +1,115 @@
+"""The files that a piece of the user's code loads, wherever in it the imports are.
+
+They are read from the source and not from `sys.modules`. So they are known before a run starts,
+they are the same in every process, and they leave out what other runs in the process have loaded.
+"""
+
+import ast
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from mvp.lab.commands.naming import digest
+from mvp.plugins import find_neighbours
+from mvp.released import source_hash
+
+File = tuple[str, Path]  # its name as an import sees it, such as robots/arm.py, and its path
+OURS = ("mvp", "full", "lessons")
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+LOADERS = re.compile(rb"import_module|__import__|spec_from_file_location|run_path|\bexec\(")
+MODELS = (".xml", ".urdf", ".yaml", ".yml", ".toml")  # data that a run reads, and does not write
+
+
+def loaded_files(scripts: Iterable[Path], modules: Iterable[str] = ()) -> set[File]:
+    """Returns these scripts, these modules' files, and all of the user's files that they load."""
+    waiting = [(script.name, script) for script in scripts]
+    for _, script in waiting:
+        find_neighbours(script)
+    waiting += [file for module in modules for file in _files_of(module)]
+    found: set[File] = set()
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found.add(file)
+            waiting += _loaded_by(*file) if file[1].suffix == ".py" else []
+    return found
+
+
+def file_hashes(files: Iterable[File]) -> dict[str, str]:
+    """Returns a hash for each name. Files of one name from different folders share an entry."""
+    found: dict[str, set[str]] = {}
+    for name, path in sorted(files):
+        found.setdefault(name, set()).add(file_hash(path))
+    return {name: " ".join(sorted(hashes)) for name, hashes in found.items()}
+
+
+def file_hash(path: Path) -> str:
+    source = path.read_bytes()
+    if path.suffix == ".py" and _tree(source):
+        return source_hash(source)
+    return digest(source.replace(b"\r\n", b"\n").hex())
+
+
+def is_library(module: str, file: str | Path) -> bool:
+    top = module.partition(".")[0]
+    installed = LIBRARY_FOLDERS.intersection(Path(file).parts)
+    return bool(installed) or top in OURS or top in sys.stdlib_module_names
+
+
+def _loaded_by(name: str, path: Path) -> Iterator[File]:
+    source, package = path.read_bytes(), name.split("/")[:-1]
+    for node in ast.walk(_tree(source) or ast.Pass()):
+        for module in _modules_named(node, package):
+            yield from _files_of(module)
+        if isinstance(node, ast.Constant) and str(node.value).endswith(MODELS):
+            yield from _models(path.parent, Path(str(node.value)).name)
+    if LOADERS.search(source):  # it computes what to import, which can be any file beside it
+        yield from (("/".join([*package, one.name]), one) for one in path.parent.glob("[!.]*.py"))
+
+
+def _models(folder: Path, name: str) -> list[File]:
+    """Returns the files of this name that are in the folder, or in a folder such as its assets/."""
+    places = [folder, *filter(Path.is_dir, folder.iterdir())]
+    return [(name, place / name) for place in places if os.path.isfile(place / name)]  # noqa: PTH113
+
+
+def _modules_named(node: ast.AST, package: list[str]) -> list[str]:
+    match node:
+        case ast.Import():
+            return [alias.name for alias in node.names]
+        case ast.ImportFrom():
+            start = package[: len(package) + 1 - node.level] if node.level else []
+            module = [*start, *filter(None, [node.module])]
+            return [".".join([*module, alias.name]) for alias in node.names]
+        case ast.Constant(str(text)) if re.fullmatch(r"\w[\w.]*:\w+", text):  # an entry point
+            return [text.partition(":")[0]]
+    return []
+
+
+def _files_of(module: str) -> Iterator[File]:
+    """Yields the files that an import of it runs, without running them. Our algorithms count."""
+    top, *parts = module.split(".")
+    try:
+        spec = importlib.util.find_spec(top)
+    except (ImportError, ValueError):  # as for __main__, which has no file in a notebook
+        return
+    if not spec or not (spec.submodule_search_locations or spec.has_location):
+        return
+    places = spec.submodule_search_locations or [Path(str(spec.origin)).with_suffix("")]
+    for place in map(Path, places):
+        for stem in (place.joinpath(*parts[:depth]) for depth in range(len(parts) + 1)):
+            for file in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):
+                name = file.relative_to(place.parent).as_posix()
+                if re.match(r"full/algorithms/[a-z]", name) or not is_library(top, file):
+                    yield name, file
+
+
+@cache
+def _tree(source: bytes) -> ast.Module | None:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):  # Python will say so, if the file is ever imported
+        return None
