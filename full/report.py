@@ -7,6 +7,10 @@ Examples:
 
   python -m full.report runs/default
 
+  python -m full.report recorded:dog-stand --baseline sac
+
+  python -m full.report recorded:switch --against replay-ratio --score mean --plot srank
+
   python -m full.report runs/default tdmpc2/results/tdmpc2 --tasks dog --at 1e6
 
   python -m full.report runs/dmc15/source --tasks dmc15 --at 500_000 --out runs/dmc15-report
@@ -15,14 +19,14 @@ Examples:
 from dataclasses import dataclass
 
 from mvp.lab.commands import cli
-from mvp.lab.commands.reporting import Reporting
+from mvp.lab.commands.reporting import ReportFlags
 from mvp.settings import LARGEST, require, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(Reporting):
+class Command(ReportFlags):
     at: int | None = setting(
-        None, "Score at this simulator step; by default the latest that the most runs share."
+        None, "Score at this simulator step; by default the latest that the methods share."
     )
     columns: tuple[str, ...] = setting(
         (), "For other people's files: ROLE=NAME, where ROLE is method, task, seed, step or return."
@@ -41,22 +45,20 @@ def main(argv: cli.Argv) -> None:
 
     # pandas and Matplotlib take seconds to load, so they wait until the flags are known to be good.
     from full import stored
-    from full.reports.study import study
-    from mvp.figures import study as lake
+    from full.reports.scoring import on_tasks, score
+    from mvp import scoring as lake
     from mvp.lab.reading.choosing import arranged, where
     from mvp.lab.reports import page
     from mvp.stored import is_lake
 
     results = where(stored.load(*command.paths, columns=command.columns), command.where)
-    results = arranged(results, command)
     if is_lake(results):
         unused = command.at is None and not command.tasks
         require(unused, "--at and --tasks are for control tasks, and these are lake results")
-        page.write(lake.study(results, command.intervals), command.out, command.width)
-    else:
-        page.write(
-            study(results, command.at, command.tasks, command.intervals), command.out, command.width
-        )
+        return lake.report(results, command)
+    results = arranged(results, command)
+    page.require_fit(on_tasks(results, command.tasks).runs)
+    return page.write(score(results, command.score or "last", command.at, command.tasks), command)
 
 
 if __name__ == "__main__":

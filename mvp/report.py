@@ -9,26 +9,25 @@ Examples:
 
   python -m mvp.report runs/lake/table --where replay-ratio=16 hidden=256,64
 
+  python -m mvp.report runs/lake/table --against replay-ratio --baseline plain
+
   python -m mvp.report runs/prime --out runs/prime-report
 """
 
 from mvp.lab.commands import cli
-from mvp.lab.commands.reporting import Reporting
+from mvp.lab.commands.reporting import ReportFlags
 
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    given = cli.parse(argv, "mvp.report", __doc__, Reporting(), positional="paths")
-    command = cli.override(Reporting(), given)
+    given = cli.parse(argv, "mvp.report", __doc__, ReportFlags(), positional="paths")
+    command = cli.override(ReportFlags(), given)
 
     # pandas and Matplotlib take seconds to load, so they wait until the flags are known to be good.
-    from mvp import stored
-    from mvp.figures.study import study
-    from mvp.lab.reading.choosing import arranged, where
-    from mvp.lab.reports import page
+    from mvp import scoring, stored
+    from mvp.lab.reading.choosing import where
 
-    results = arranged(where(stored.load(*command.paths), command.where), command)
-    page.write(study(results, command.intervals), command.out, command.width)
+    scoring.report(where(stored.load(*command.paths), command.where), command)
 
 
 if __name__ == "__main__":

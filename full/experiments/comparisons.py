@@ -14,12 +14,13 @@ from full.envs.tasks import GAMES, human_normalised, possible_normalised
 from full.experiments import panels
 from full.experiments.panels import View
 from full.experiments.results import final_rows, limits
-from full.reports.figures import STEPS, UPDATES
 from mvp.lab import stats
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import text
 from mvp.lab.reports import plots
 from mvp.lab.stats import METRIC_NAMES
+
+STEPS, UPDATES = "simulator steps", "updates (priming included)"
 
 Figures = dict[str, Figure]
 RATIO = "replay ratio (updates per decision)"
@@ -228,7 +229,7 @@ def _aggregates(view: View, possible: stats.Limits, what: str = "evaluation retu
         panel.use_sticky_edges = False  # or a bar would touch the axis
         for row, method in enumerate(methods):
             by_task = final_rows(method.rows("eval")).groupby("arm")["return"]
-            estimate = stats.aggregate([task for _, task in by_task], metric, method="wide")
+            estimate = stats.aggregate([task for _, task in by_task], metric)
             value, low, high = estimate.within(possible)
             if np.isfinite(low):
                 colour = plots.style(view.colour(method.arms[0]))["color"]

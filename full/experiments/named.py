@@ -19,12 +19,13 @@ from full.experiments.protocols import (
     LADDER,
     PRIMACY,
     PRIMING,
+    SMALL,
     SPR,
     SWITCH,
     Protocol,
     by_size,
 )
-from mvp.lab.commands.experiment import Arm, Experiment
+from mvp.lab.commands.experiment import Arm, Experiment, Recipe, plot
 
 Changes = Mapping[str, Any]
 
@@ -255,109 +256,167 @@ def priming_rank(size: str) -> list[Arm]:
     return cross(PRIMING[size], {"SAC": {"prime_updates": LONGEST_PRIMING[size] * 3 // 4}})
 
 
+def replay_ratio(size: str) -> list[Arm]:
+    methods = {"SAC": {}, "SAC + resets": SMALL[size].resets, "SAC + OFN": OFN}
+    ratios = by_size((1, 8, 32), (1, 8, 32), (1, 2, 4))[size]
+    return cross(SMALL[size], methods, *({"replay_ratio": ratio} for ratio in ratios))
+
+
+RETURN_AND_Q = plot("curves", "return", "q_mean")
+CURVES = Recipe({"curves": RETURN_AND_Q})
+BY_ACTIVATION = Recipe({"curves-{activation}": RETURN_AND_Q})
+ACROSS_TASKS = Recipe({"aggregates": plot("aggregates"), "returns": plot("curves", "return")})
+BY_RATIO = Recipe(
+    {
+        "aggregates": plot("aggregates"),
+        "returns-ratio-{replay_ratio}": plot("curves", "return"),
+        "q-ratio-{replay_ratio}": plot("curves", "q_mean"),
+    }
+)
+MOMENTS = plot("curves", "return", "q_mean", "first_moment", "second_moment")
+SWITCH_FIGURES = {
+    "returns": plot("curves", "return", by=["replay_ratio"]),
+    "table": plot("heat_map", "replay_ratio"),
+}
+
 THREE, FIVE, TEN = by_size(3, 3, 2), by_size(5, 3, 2), by_size(10, 3, 2)
 TEN_OR_TWO = by_size(10, 2, 2)  # where a third seed would take the reduced size past a few hours
 
 EXPERIMENTS = {
+    "replay-ratio": Experiment(
+        "Ours, in minutes on a laptop: a high ratio hurts SAC, and with OFN it helps",
+        replay_ratio,
+        TEN,
+        DRAW + "returns",
+        recipe=Recipe({"replay-ratio": plot("against", "replay_ratio")}, against="replay_ratio"),
+        on_laptop=True,
+    ),
     "heavy-priming": Experiment(
         "Post: quadruped-run after 100k updates on 100 samples",
         heavy_priming,
         TEN,
         DRAW + "return_and_q",
+        recipe=CURVES,
     ),
     "resets": Experiment(
-        "Post: SAC with and without resets", resets, TEN_OR_TWO, DRAW + "benchmark"
+        "Post: SAC with and without resets", resets, TEN_OR_TWO, DRAW + "benchmark", recipe=BY_RATIO
     ),
     "regularisers": Experiment(
-        "Post: resets against dropout and L2", regularisers, TEN, DRAW + "benchmark"
+        "Post: resets against dropout and L2",
+        regularisers,
+        TEN,
+        DRAW + "benchmark",
+        recipe=BY_RATIO,
     ),
     "data-compute": Experiment(
-        "Post: return by data and by compute, as a heat map", data_compute, FIVE, DRAW + "heat_map"
+        "Post: return by data and by compute, as a heat map",
+        data_compute,
+        FIVE,
+        DRAW + "heat_map",
+        recipe=Recipe({"heat-map": plot("data_and_compute")}),
     ),
     "replay": Experiment(
         "Post: resets against recency-weighted and prioritised replay",
         replay,
         TEN,
         DRAW + "benchmark",
+        recipe=BY_RATIO,
     ),
-    "reset-scope": Experiment("Post: which layers to reset", reset_scope, TEN, DRAW + "benchmark"),
+    "reset-scope": Experiment(
+        "Post: which layers to reset", reset_scope, TEN, DRAW + "benchmark", recipe=BY_RATIO
+    ),
     "drq-resets": Experiment(
         "Post: DrQ from pixels, with and without resets",
         drq_resets,
         TEN_OR_TWO,
         DRAW + "across_tasks",
+        recipe=ACROSS_TASKS,
     ),
     "spr-resets": Experiment(
         "Post: SPR on Atari 100k, with and without resets",
         spr_resets,
         by_size(20, 2, 2),
         DRAW + "across_tasks",
+        recipe=ACROSS_TASKS,
     ),
     "priming": Experiment(
         "Paper, Fig. 1, 10: return, Q and Adam's moments by length of priming",
         priming,
         FIVE,
         DRAW + "moments_by_activation",
+        recipe=Recipe({"curves-{activation}": MOMENTS}),
     ),
     "priming-cloning": Experiment(
         "Paper, Fig. 2, 11: priming with behaviour cloning",
         priming_cloning,
         FIVE,
         DRAW + "by_activation",
+        recipe=BY_ACTIVATION,
     ),
     "priming-regularisers": Experiment(
         "Paper, Fig. 3, 12: priming with weight decay and with dropout",
         priming_regularisers,
         FIVE,
         DRAW + "by_activation",
+        recipe=BY_ACTIVATION,
     ),
     "divergence": Experiment(
         "Paper, Fig. 4: Q and critic loss of each seed on humanoid-run at ratio 32",
         divergence,
         FIVE,
         DRAW + "loss_by_seed",
+        recipe=Recipe({"seeds": plot("curves", "q_mean", "critic_loss", lines="seed")}),
     ),
     "priming-ofn": Experiment(
         "Paper, Fig. 5, 6: OFN against SGD after priming; weight norm per layer",
         priming_ofn,
         FIVE,
         DRAW + "with_weight_norms",
+        recipe=Recipe(
+            {"curves": RETURN_AND_Q, "weight-norms": plot("curves", "critic_weight_norm_*")}
+        ),
     ),
     "dmc15": Experiment(
         "Paper, Fig. 7, 15-17: OFN and resets on DMC15 at ratios 8 and 32",
         dmc15,
         TEN_OR_TWO,
         DRAW + "benchmark",
+        recipe=BY_RATIO,
     ),
     "single-critic": Experiment(
         "Paper, Fig. 8: OFN with one critic on hopper-hop",
         single_critic,
         TEN,
         DRAW + "return_and_q",
+        recipe=CURVES,
     ),
     "dog": Experiment(
-        "Paper, Fig. 9: the dog tasks; --tdmpc2 adds TD-MPC2's curves",
+        "Paper, Fig. 9: the dog tasks",
         dog,
         TEN_OR_TWO,
         DRAW + "returns",
+        recipe=Recipe({"returns": plot("curves", "return")}),
     ),
     "priming-optimisers": Experiment(
         "Paper, Fig. 13: Adam, SGD with momentum or RMSProp during priming",
         priming_optimisers,
         FIVE,
         DRAW + "return_and_q",
+        recipe=CURVES,
     ),
     "priming-rank": Experiment(
         "Paper, Fig. 14: return, Q and srank of each seed after priming",
         priming_rank,
         THREE,
         DRAW + "rank_by_seed",
+        recipe=Recipe({"seeds": plot("curves", "return", "q_mean", "srank", lines="seed")}),
     ),
     "ladder": Experiment(
         "Ours: which change helps the dog? SAC, OFN, then XQC's parts one at a time",
         ladder,
         by_size(3, 1, 2),
         DRAW + "ladder",
+        recipe=Recipe({"curves": plot("curves", "return", "q_error", "effective_lr")}),
         by_label=True,
     ),
     "switch": Experiment(
@@ -365,11 +424,13 @@ EXPERIMENTS = {
         switch,
         by_size(5, 5, 2),
         DRAW + "switch_table",
+        recipe=Recipe(SWITCH_FIGURES, against="replay_ratio", score="mean"),
     ),
     "td3": Experiment(
         "Paper, section 2, with no figure: priming and OFN in TD3",
         td3,
         by_size(5, 5, 2),
         DRAW + "return_and_q",
+        recipe=CURVES,
     ),
 }

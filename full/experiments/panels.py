@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from matplotlib.ticker import EngFormatter
 
 from full.experiments.results import method_of
 from full.reports import events
-from full.reports.figures import STEPS, UPDATES
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import colours, text, usual_colour
 from mvp.lab.reports import plots
+
+STEPS, UPDATES = "simulator steps", "updates (priming included)"
 
 AXES = {
     "return": "evaluation return",
@@ -37,7 +37,7 @@ MARKS: dict[Any, dict[str, Any]] = {
     SWITCH: plots.SWITCH,
     NOT_FINITE: {"linestyle": "none", "marker": "x"},
 }
-_mean_curve = partial(plots.mean_curve, standard_error=True)  # as the paper draws returns
+_mean_curve = plots.mean_curve  # as the paper draws returns
 
 
 @dataclass(frozen=True)

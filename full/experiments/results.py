@@ -70,7 +70,7 @@ def summary(runs: pd.DataFrame, possible: Limits) -> str:
     lines = [f"{'method':{width}}  tasks  runs  return  95% interval     median Q  diverged  NaN"]
     for method, rows in runs.groupby("method", sort=False):
         by_task = [task for _, task in rows.groupby("task")["return"]]
-        value, low, high = aggregate(by_task, "mean", method="wide").within(possible)
+        value, low, high = aggregate(by_task, "mean").within(possible)
         interval = "none: one seed" if pd.isna(low) else f"{low:.1f} to {high:.1f}"
         q = rows["q_mean"].fillna(float("inf")).median()
         lines.append(
@@ -92,7 +92,7 @@ def for_paper(results: Results) -> pd.DataFrame:
     cells: dict[str, dict[str, str]] = {}
     for arm, own in final_rows(results.tables["eval"]).groupby("arm"):
         config = results.arms[cast(int, arm)].config
-        estimate = aggregate([own["return"]], "mean", method="wide")
+        estimate = aggregate([own["return"]], "mean")
         value, low, high = estimate.within(limits(results.arms))
         interval = "(one seed)" if pd.isna(low) else f"({low:.1f} to {high:.1f})"
         cells.setdefault(method_of(results.arms, cast(int, arm)), {})[config.task] = (

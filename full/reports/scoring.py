@@ -1,32 +1,71 @@
-"""Which runs a report compares, and at which step. Whatever is left out gets a note."""
+"""Runs on control tasks scored, and the summary that their sweeps end with.
 
-from collections.abc import Iterator, Sequence
+Whatever a comparison leaves out gets a note.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from full.envs.tasks import DMC15, DOG, GAMES, HUMANOID, TASKS
+from full.config import NOT_THE_METHOD
+from full.diagnosis import findings, q_bound, rewards_bound
+from full.envs.tasks import DMC15, DOG, GAMES, HUMANOID, TASKS, possible_returns
+from full.reports import steps
 from full.reports.published import task_name
+from mvp.lab.commands.experiment import Recipe
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.grid import suggest
+from mvp.lab.reading.choosing import arranged
 from mvp.lab.reading.collection import RUN, Stored, listed
-from mvp.lab.reports.study import run_names
-from mvp.settings import require
+from mvp.lab.reports.runs import diagnosed, run_names, seed_notes
+from mvp.lab.reports.summary import summary, write_summary
+from mvp.settings import InputError, require
 
 GROUPS = {"dmc15": DMC15, "dog": DOG, "humanoid": HUMANOID, "atari100k": tuple(GAMES)}
-NEARLY = 0.9  # of the usual length; a run that is shorter counts as unfinished
-POINTS = 50  # of an interpolated curve
 ENDED, SKIPPED = "ends before this step", "not evaluated at this step"
 
 
+def score(
+    results: Stored, rule: str = "last", at: int | None = None, tasks: Sequence[str] = ()
+) -> Stored:
+    """Scores each run by its evaluation at a step ("last"), or by the mean of those up to it.
+
+    Unless `at` is given, each task's step is the latest that its methods' finished runs share.
+    """
+    results = on_tasks(results, tasks)
+    runs, notes = diagnosed(results, findings, NOT_THE_METHOD), [*results.notes]
+    rows = steps.aligned(results.eval, runs, "eval_every")
+    rows = rows.drop_duplicates([*RUN, "env_step"], keep="last")
+    logged_end = rows.groupby(RUN)["env_step"].max()
+    rows = rows[np.isfinite(rows["return"])]
+    require(len(rows), f"there is no evaluation yet in {listed(runs['source'].unique())}")
+    runs = _with_facts(runs.join(rows.groupby(RUN)["env_step"].max().rename("last_step"), on=RUN))
+    # In others' logs, returns that stop being numbers are the only sign of divergence.
+    runs["nan"] |= runs[RUN].join(logged_end, on=RUN)["env_step"] > runs["last_step"]
+    runs["diverged"] |= runs["nan"]
+    rows, scored_at = _paired_by_step(rows, runs, at, notes)
+    runs["scored_at"] = runs["task"].map(scored_at).fillna(max(scored_at.values())).astype(int)
+    runs = runs.join(_returns(rows, scored_at, rule), on=RUN)
+    runs = _counted(_normalised(runs, rows, notes))
+    runs["measure"] = _measure(runs, rule)
+    notes += [*_left_out(runs), *_unlike_runs(runs, results.eval), *seed_notes(runs)]
+    train = steps.aligned(_with_derived_columns(results), runs, "log_every")
+    return results._replace(runs=runs, eval=rows, train=train, notes=[*dict.fromkeys(notes)])
+
+
 def on_tasks(results: Stored, names: Sequence[str]) -> Stored:
-    """The results on these tasks. With none named: on those of our own runs, or else on all."""
+    """Keeps the results on these tasks. With none named: on those of our own runs, or on all."""
     runs, notes = results.runs, [*results.notes]
     there = sorted(set(runs["task"]))
     if names:
         tasks = [*dict.fromkeys(task for name in names for task in _tasks_called(name, there))]
-        absent = [task for task in tasks if task not in there]
-        require(absent != tasks, f"--tasks: these results are only on {listed(there, 20)}")
-        notes += [f"No method has the task(s) {listed(absent, 15)}."] * bool(absent)
+        if absent := [task for task in tasks if task not in there]:
+            require(absent != tasks, f"--tasks: these results are only on {listed(there, 20)}")
+            notes.append(f"No method has the task(s) {listed(absent, 15)}.")
     else:
         tasks = [*runs.loc[~runs["published"], "task"].unique()] or there
         if others := [task for task in there if task not in tasks]:
@@ -45,152 +84,229 @@ def _tasks_called(name: str, there: Sequence[str]) -> Sequence[str]:
     return [task_name(name)]
 
 
-def evaluations(results: Stored) -> pd.DataFrame:
-    """The rows of eval.csv, each with the `step` at which it fell due.
-
-    A decision takes several simulator steps, so a run passes a step like 10,000 by a few.
-    """
-    runs = results.runs
-    # A published curve is taken at its word: as if each of its steps were a multiple of 1.
-    defaults = {"eval_every": 1, "action_repeat": 1, "steps": np.inf}
-    plan = {
-        name: [one.get(name, usual) for one in runs["settings"]] for name, usual in defaults.items()
-    }
-    rows = results.eval.merge(runs[[*RUN, "published"]].assign(**plan), on=RUN)
-    late = rows["env_step"] % rows["eval_every"]
-    step = rows["env_step"] - late.where(late < rows["action_repeat"], 0)
-    at_end = (rows["env_step"] - rows["steps"]).between(0, rows["action_repeat"] - 1)
-    rows["step"] = step.mask(at_end, rows["steps"]).astype(int)
-    rows = rows[np.isfinite(rows["return"])]
-    return rows.drop_duplicates([*RUN, "step"], keep="last")
-
-
-def usual_step(rows: pd.DataFrame) -> int:
-    """The latest of the steps at which the most runs were evaluated. Our own runs count first."""
-    counts = rows.assign(own=~rows["published"]).groupby("step")["own"].agg(["sum", "size"])
-    counts = counts[counts["sum"] > 0] if counts["sum"].any() else counts
-    if len(counts) > 1:  # every run has step 0, which says nothing about a method
-        counts = counts[counts.index > 0]
-    return int(counts.sort_values(["sum", "size", "step"]).index[-1])
-
-
-def common_end(rows: pd.DataFrame) -> int:
-    """The last step that all runs reach, but for those far shorter than their fellow seeds."""
-    ends = rows.groupby(RUN)["step"].max()
-    typical = ends.groupby(["method", "task"]).transform("median")
-    return int(ends[ends >= NEARLY * typical].min())
-
-
-def share_steps(rows: pd.DataFrame) -> bool:
-    """Whether most runs, and some of every method, meet at a step in their second half."""
-    end = common_end(rows)
-    late = rows[rows["step"].between(end / 2, end)].groupby("step")["method"]
-    runs, methods = len(rows.groupby(RUN)), rows["method"].nunique()
-    return bool(((late.size() > runs / 2) & (late.nunique() == methods)).any())
-
-
-def interpolated(rows: pd.DataFrame, at: int) -> pd.DataFrame:
-    """Every run at the same steps, on straight lines between its own evaluations."""
-    steps = np.unique([at, *np.linspace(0, rows["step"].max(), POINTS + 1).round().astype(int)])
-    parts = []
-    for _, run in rows.sort_values("step").groupby(RUN, sort=False):
-        own = steps[(run["step"].min() <= steps) & (steps <= run["step"].max())]
-        own = np.unique([*own, run["step"].max()]) if run["step"].max() < at else own
-        values = {"step": own, "return": np.interp(own, run["step"], run["return"])}
-        parts.append(
-            pd.DataFrame(values).assign(**{name: run[name].iloc[0] for name in [*RUN, "published"]})
+def _with_facts(runs: pd.DataFrame) -> pd.DataFrame:
+    """Adds what a run's task and settings say about its returns, its Q and its length."""
+    facts = [
+        (
+            *possible_returns([(task, own.get("episode_steps", 0))]),
+            np.nan if published else rewards_bound(own),
+            own.get("switch_at", 0),
+            own.get("steps", np.nan),
         )
-    return pd.concat(parts, ignore_index=True)
+        for task, published, own in runs[["task", "published", "settings"]].to_numpy()
+    ]
+    columns = ["lowest", "highest", "reward_bound", "switch_at", "planned"]
+    return runs.join(pd.DataFrame(facts, runs.index, columns))
 
 
-def require_step(rows: pd.DataFrame, at: int) -> None:
-    steps = rows["step"].drop_duplicates()
-    nearest = sorted(steps[(steps - at).abs().nsmallest(2).index])
-    advice = "the nearest is at " + " or ".join(f"{step:,}" for step in nearest)
-    require(at in set(steps), f"--at {at:,}: no run has an evaluation at that step; {advice}")
+def _paired_by_step(
+    rows: pd.DataFrame, runs: pd.DataFrame, at: int | None, notes: list[str]
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Returns the curves to score and draw, and the step at which each task is scored."""
+    # Our own runs say how long they were to be. Once any has finished, the others do not decide.
+    finished = runs["last_step"] >= runs["planned"]
+    deciding = runs[finished | runs["published"]] if finished.any() else runs
+    parts, scored_at = [], {}
+    for task, own in rows.groupby("task", sort=False):
+        own = steps.carried_forward(own, runs[runs["nan"]])
+        if len(voters := own.merge(deciding[RUN])):
+            step, apart = steps.scoring_step(voters)
+            scored_at[str(task)] = step = step if at is None else at
+            if apart:
+                own = steps.interpolated(own, step)
+                notes.append(
+                    "These runs were evaluated at different steps, so each is interpolated between "
+                    "its own evaluations."
+                )
+            if at is None and not apart and step < voters["env_step"].max():
+                notes.append(
+                    "The scores are at the latest step that the methods share. Some runs go "
+                    "further: --at chooses another step."
+                )
+            parts.append(steps.within_reach(own, runs, step))
+            if len(parts[-1]) < len(own):
+                notes.append(
+                    "Published curves that go further than the rest are drawn only in part."
+                )
+        else:
+            parts.append(own)
+            scored_at |= {} if at is None else {str(task): at}
+    rows = pd.concat(parts, ignore_index=True)
+    if at is not None and at not in (known := rows["env_step"].drop_duplicates()).to_numpy():
+        nearest = " or ".join(
+            f"{step:,}" for step in sorted(known[(known - at).abs().nsmallest(2).index])
+        )
+        raise InputError(
+            f"--at {at:,}: no run was evaluated at that step; the nearest is at {nearest}"
+        )
+    return rows, scored_at
 
 
-def scored(results: Stored, rows: pd.DataFrame, at: int) -> pd.DataFrame:
-    """The runs, with their return at exactly this step."""
-    marks = pd.concat([table[[*RUN, "diverged"]] for table in (results.eval, results.train)])
-    runs = results.runs.join(
-        rows[rows["step"] == at].set_index(RUN)["return"].rename("score"), on=RUN
+def _returns(rows: pd.DataFrame, scored_at: Mapping[str, int], rule: str) -> pd.Series:
+    """Returns the score of each run that was evaluated at its task's step, in the task's units."""
+    end = rows["task"].map(scored_at)
+    last = rows[rows["env_step"] == end]
+    if rule == "mean":
+        # An extended run was also evaluated where it first ended, and an unbroken one was not.
+        earlier = (rows["env_step"] < end) & ~rows["off_schedule"]
+        rows = pd.concat([rows[earlier].merge(last[RUN]), last])
+        # A method that was evaluated more often early on would otherwise score less.
+        having = rows.groupby(["task", "env_step"])["seed"].transform("size")
+        last = rows[having == rows["task"].map(last["task"].value_counts())]
+    return last.groupby(RUN)["return"].mean()
+
+
+def _normalised(runs: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Puts the tasks' returns on one scale, so that no task decides an average by its size."""
+    tasks = runs.loc[runs["return"].notna(), "task"].unique()
+    games = [task for task in tasks if task in GAMES]
+    limits = runs[runs["task"].isin(tasks)].groupby("task")["highest"].max()
+    scale, ends = "", dict.fromkeys(runs["task"], (0.0, 1.0))
+    if games and 2 * len(games) >= len(tasks):
+        scale, ends = "human-normalised ", {game: GAMES[game] for game in games}
+        notes.append("Scores are human-normalised: 0 is random play, and 1 is a person's score.")
+        if others := [task for task in tasks if task not in GAMES]:
+            notes.append(
+                f"No human score is known for {listed(others)}, so aggregates leave it out."
+            )
+    elif len(tasks) > 1 and (limits.nunique() > 1 or np.isinf(limits).any()):
+        seen = rows[rows["env_step"] <= rows["task"].map(runs.groupby("task")["scored_at"].max())]
+        spans = seen.groupby("task")["return"].agg(["min", "max"])
+        ends = {
+            task: (low, high if high > low else low + 1) for task, low, high in spans.itertuples()
+        }
+        scale = "normalised "
+        notes.append(
+            "These tasks have unlike scales, so each is normalised: 0 is the lowest return that any "
+            "of these runs had on it, and 1 the highest. The table by task has the returns."
+        )
+    zero, one = (
+        runs["task"].map({task: pair[end] for task, pair in ends.items()}) for end in (0, 1)
     )
-    runs = runs.join(rows.groupby(RUN)["step"].max().rename("last_step"), on=RUN)
-    runs["nan"] = runs.join(marks.groupby(RUN)["diverged"].max(), on=RUN)["diverged"] > 0
-    has_score = runs["score"].notna()
-    shared = _shared_tasks(runs[has_score])
-    runs["counted"] = has_score & (runs["task"].isin(shared) if shared else True)
-    runs["status"] = np.select(
-        [runs["counted"], has_score, runs["last_step"] > at],
-        ["counted", "task not shared", SKIPPED],
-        ENDED,
+    return runs.assign(
+        zero=zero, one=one, scale=scale, score=(runs["return"] - zero) / (one - zero)
     )
-    return runs
 
 
-def _shared_tasks(runs: pd.DataFrame) -> list[str]:
-    methods = runs.groupby("task")["method"].nunique()
-    return [*methods.index[methods == runs["method"].nunique()]]
+def _counted(runs: pd.DataFrame) -> pd.DataFrame:
+    """Counts the runs with a score on the tasks that all methods have, if there are any."""
+    scored = runs["score"].notna()
+    methods = runs[scored].groupby("task")["method"].nunique()
+    shared = methods.index[methods == runs.loc[scored, "method"].nunique()]
+    counted = scored & runs["task"].isin(shared) if len(shared) else scored
+    reasons = {
+        "counted": counted,
+        "task not shared": scored,
+        "task has no human score": runs["return"].notna(),
+        SKIPPED: runs["last_step"] > runs["scored_at"],
+    }
+    return runs.assign(counted=counted, status=np.select([*reasons.values()], [*reasons], ENDED))
 
 
-def notes(runs: pd.DataFrame, at: int) -> Iterator[str]:
-    yield from _unfinished(runs)
+def _measure(runs: pd.DataFrame, rule: str) -> str:
+    at = runs.loc[runs["counted"] if runs["counted"].any() else runs.index, "scored_at"]
+    when = " to ".join(f"{step:,}" for step in dict.fromkeys([at.min(), at.max()]))
+    what = "training return" if "training" in runs and runs["training"].all() else "return"
+    return f"{runs['scale'].iloc[0]}{what} {'at' if rule == 'last' else 'over'} {when} steps"
+
+
+def _left_out(runs: pd.DataFrame) -> Iterator[str]:
     for status, why in [(ENDED, "end before"), (SKIPPED, "were not evaluated at")]:
-        for method, own in runs[runs["status"] == status].groupby("method", sort=False):
+        left = runs[runs["status"] == status]
+        for (method, at), own in left.groupby(["method", "scored_at"], sort=False):
             yield (
                 f"{len(own)} run(s) of “{method}” {why} step {at:,}, so the scores leave them "
                 f"out: {run_names(own)}."
             )
-    yield from _missing_tasks(runs[runs["score"].notna()])
-    yield from _action_repeats(runs)
-
-
-def _unfinished(runs: pd.DataFrame) -> Iterator[str]:
-    """Our runs say how long they were to be. A published one is held to its fellow seeds."""
-    longest = runs.groupby(["method", "task"])["last_step"].transform("max")
-    planned = (
-        runs["settings"].map(lambda one: one.get("steps")).astype(float).fillna(NEARLY * longest)
+    early = runs[runs["counted"] & ~runs["nan"] & (runs["last_step"] < runs["planned"])]
+    for method, own in early.groupby("method", sort=False):
+        yield f"{len(own)} run(s) of “{method}” are unfinished: {run_names(own)}."
+    scored = runs[runs["score"].notna()]
+    tasks, counted = (
+        set(scored["task"]),
+        runs[runs["counted"]].groupby("method")["task"].agg(frozenset),
     )
-    short = runs[~(runs["last_step"] >= planned)].fillna({"last_step": 0})
-    for method, own in short.groupby("method", sort=False):
-        ends = " to ".join(f"{s:,.0f}" for s in dict.fromkeys(own["last_step"].agg(["min", "max"])))
-        yield f"{len(own)} run(s) of “{method}” are unfinished, at step {ends}: {run_names(own)}."
-
-
-def _missing_tasks(runs: pd.DataFrame) -> Iterator[str]:
-    tasks, shared = sorted(set(runs["task"])), _shared_tasks(runs)
-    if len(shared) == len(tasks):
-        return
-    if shared:
-        yield (
-            f"The scores, profiles and probabilities are over the {len(shared)} of {len(tasks)} "
-            f"tasks on which every method has scores: {listed(shared, 15)}."
-        )
-    else:
+    if counted.nunique() > 1:
         yield (
             "No task has scores of every method, so each method is scored on its own tasks, and "
-            "the scores and profiles do not compare. Choose some --tasks."
+            "the scores do not compare. Choose some --tasks."
         )
-    lacking: dict[str, list[str]] = {}
-    for method, own in runs.groupby("method", sort=False):
-        if missing := [task for task in tasks if task not in set(own["task"])]:
-            lacking.setdefault(listed(missing), []).append(str(method))
-    for names, methods in lacking.items():
-        yield f"Tasks missing from {listed(methods)}: {names}."
+    elif len(counted) and (shared := counted.iloc[0]) != tasks:
+        yield (
+            f"The aggregates are over the {len(shared)} of {len(tasks)} tasks on which every "
+            f"method has scores: {listed(sorted(shared), 15)}."
+        )
+    missing = scored.groupby("method", sort=False)["task"].agg(
+        lambda own: listed(sorted(tasks - set(own)))
+    )
+    for names, methods in missing[missing != ""].groupby(missing, sort=False):
+        yield f"Tasks missing from {listed(methods.index)}: {names}."
 
 
-def _action_repeats(runs: pd.DataFrame) -> Iterator[str]:
+def _unlike_runs(runs: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]:
     own = runs[~runs["published"]]
-    repeats = own["method"].groupby(own["settings"].map(lambda one: one["action_repeat"])).unique()
-    if len(repeats) > 1:
-        words = "; ".join(f"{repeat} for {listed(methods)}" for repeat, methods in repeats.items())
+    repeat = own["settings"].map(lambda one: one["action_repeat"])
+    if (repeat.groupby(own["task"]).nunique() > 1).any():
+        groups = own["method"].groupby(repeat).unique().items()
+        words = "; ".join(f"{count} for {listed(methods)}" for count, methods in groups)
         yield (
             f"The action repeats are unequal: {words}. At the same simulator step these have made "
             "unequal numbers of decisions and updates."
         )
     if runs["published"].any() and runs["method"].nunique() > 1:
+        yield "The steps of other people's logs are taken to be simulator steps."
+    if len(gaps := rows[~np.isfinite(rows["return"])]):
+        yield f"{len(gaps)} evaluation(s) of {listed(gaps['method'].unique())} hold no number."
+    if "physics_errors" in rows and len(cut := rows[rows["physics_errors"] > 0]):
         yield (
-            "Published files do not state their action repeat, which may differ between methods. "
-            "Their steps are taken to be simulator steps."
+            f"In {len(cut)} evaluation(s) of {listed(cut['method'].unique())} the simulator failed "
+            "and cut episodes short, so those returns are of fewer steps."
         )
+
+
+def _with_derived_columns(results: Stored) -> pd.DataFrame:
+    """Returns the rows of train.csv with the bound on Q and the effective learning rate."""
+    rows = results.train.assign(bound=np.nan, effective_lr=np.nan)
+    settings = results.runs.set_index(RUN)["settings"].to_dict()
+    for run, own in rows.groupby(RUN):
+        rows.loc[own.index, "bound"] = q_bound(own, settings[run])
+        rows.loc[own.index, "effective_lr"] = effective_lr(own, settings[run])
+    return rows
+
+
+def effective_lr(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.Series:
+    """Returns the length of a step ÷ the length of the weights, between the critic's hidden layers.
+
+    Adam moves each of n weights by up to about lr, so a step's length is about lr √n. The first
+    layer and the head are left out, since their shapes differ from one method to another.
+    """
+    hidden, lr = settings["hidden"], settings["lr"]
+    count = sum(before * after for before, after in pairwise(hidden))
+    layers = [f"critic_weight_norm_{depth}" for depth in range(2, len(hidden) + 1)]
+    length = rows.reindex(columns=layers).pow(2).sum(axis=1, min_count=1) ** 0.5
+    rate = rows["learning_rate"].fillna(lr) if "learning_rate" in rows else lr
+    return rate * count**0.5 / length
+
+
+def summarise(results: Stored, out: Path, recipe: Recipe, flags: FigureFlags) -> list[str]:
+    """Prints a sweep's table, writes its scores and its figures, and returns the files' names."""
+    results = score(arranged(results, flags), flags.score or recipe.score or "last")
+    # `last()` would skip NaN, and so hide a run that diverged.
+    inside = (
+        results.train.groupby(RUN).tail(1).reindex(columns=[*RUN, "updates", "q_mean", "resets"])
+    )
+    runs = results.runs.merge(inside, on=RUN, how="left").rename(columns={"scored_at": "env_step"})
+    runs = runs.astype({"diverged": int, "nan": int})
+    columns = [*RUN, "env_step", "updates", "return", "q_mean", "resets", "diverged", "nan"]
+    more = (
+        runs.assign(q_mean=runs["q_mean"].fillna(np.inf))
+        .groupby("method")
+        .agg(
+            **{
+                "median Q": ("q_mean", lambda q: f"{q.median():.3g}"),
+                "diverged": ("diverged", "sum"),
+            }
+        )
+    )
+    found = summary(results, recipe, flags, {"scores": runs[columns]})
+    return write_summary(results, out, found, flags.width, more)

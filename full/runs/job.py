@@ -15,8 +15,8 @@ from full import loading
 from full.config import Config
 from full.envs.pixels import require_pictures
 from full.envs.tasks import TASKS, is_atari
+from full.figure import training_figure
 from full.flags import CHECKPOINT_EVERY, require_tensorboard
-from full.reports.figures import training_figure
 from full.reports.tables import read_table
 from full.runs import fork, preflight, resources
 from full.runs.checkpoints import Checkpoints

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from mvp.config import Config
-from mvp.lab.commands.experiment import Arm, Experiment, labelled
+from mvp.lab.commands.experiment import Arm, Experiment, Recipe, labelled, plot
 from mvp.lab.grid import grid
 
 SEEDS = {"source": 25, "reduced": 5, "tiny": 2}
@@ -49,42 +49,70 @@ def _controls(size: str) -> list[Arm]:
     return _sized([replace(plain, **change) for change in changes], size)
 
 
+MOVES = ("left", "down", "right", "up")
+NETWORK = ("hidden", "lr", "head")
+HIGHEST = 1e9
+# The post compares no resets with resets every 100 crossings, at its highest ratio.
+WITH_AND_WITHOUT = {"replay_ratio": [HIGHEST], "reset_every": [0, 100]}
+_SIZES = plot(
+    "against", "reset_every", "score", by=["lr", "head"], only={"replay_ratio": [HIGHEST]}
+)
+POST = Recipe(
+    {
+        "first_move": plot("curves", *MOVES, lines="column", only=WITH_AND_WITHOUT),
+        "rewards": plot("curves", "reward", by=NETWORK, only=WITH_AND_WITHOUT),
+        "heat_map": plot("heat_map", "replay_ratio", by=NETWORK),
+        "network_sizes": _SIZES,
+    },
+    against="replay_ratio",
+)
+_OFTEN = {"replay_ratio": [HIGHEST], "reset_every": [10]}
+SIZES = Recipe(
+    {"network_sizes": _SIZES, "rewards": plot("curves", "reward", by=["lr", "head"], only=_OFTEN)},
+    against="reset_every",
+)
+CONTROLS = Recipe(
+    {
+        "first_move": plot("curves", *MOVES, lines="column"),
+        "rewards": plot("curves", "reward", by=["method"]),
+    }
+)
+
 EXPERIMENTS = {
     "table": Experiment(
         "Score by replay ratio and reset interval, for both networks (the default)",
         _table(),
         SEEDS,
         "mvp.figures.curves:post_figures",
+        recipe=POST,
     ),
     "first-move": Experiment(
         "First-move values and reward per crossing, with and without resets, per learning rate",
         _table(hidden=[(256, 64)], lr=LEARNING_RATES, replay_ratio=[16], reset_every=[0, 100]),
         SEEDS,
         "mvp.figures.curves:post_figures",
+        recipe=POST,
     ),
     "learning-rates": Experiment(
         "The ratio × reset table at each of the post's five learning rates",
         _table(hidden=[(256, 64)], lr=LEARNING_RATES),
         SEEDS,
         "mvp.figures.curves:post_figures",
+        recipe=POST,
     ),
     "network-sizes": Experiment(
         "Two layers against three at ratio 16, per learning rate",
         _table(lr=LEARNING_RATES, replay_ratio=[16]),
         SEEDS,
         "mvp.figures.curves:size_figures",
-    ),
-    "sampling": Experiment(
-        "How often each of 100 observations is drawn; mvp.sampling varies it",
-        lambda size: [],
-        SEEDS,
-        "mvp.figures.curves:usual_sampling",
+        recipe=SIZES,
     ),
     "controls": Experiment(
         "Why cling to Map 1? Resets, a table, no switch, a cleared buffer, ε-greedy",
         _controls,
         SEEDS,
         "mvp.figures.curves:comparison_figures",
+        recipe=CONTROLS,
     ),
 }
 
@@ -114,3 +142,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "sgd": {"prime_optimiser": "sgd"},
     "rmsprop": {"prime_optimiser": "rmsprop"},
 }
+PRIMING_RECIPE = Recipe(
+    {
+        # These are the panels of Hussing et al.'s Fig. 1.
+        "priming": plot("curves", "return", "q_mean", "first_moment", "second_moment"),
+        "diagnostics": plot("curves", "q_error", "critic_loss", "srank", "critic_dormant"),
+    }
+)

@@ -4,9 +4,11 @@ From the cached results in github.com/mkielo3/iclr-blog2024-primacy-bias, to thr
 are only ever shown beside our own.
 """
 
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
 from mvp.config import Config
+from mvp.lab.commands.naming import describe, differing
 
 TRIALS = 100
 RESET_INTERVALS = (0, 10, 50, 100, 500)
@@ -30,6 +32,10 @@ PUBLISHED = {
 }
 
 
-def published_score(config: Config) -> float | None:
-    """None unless the whole protocol is the post's. How a run is measured does not matter."""
-    return PUBLISHED.get(replace(config, log_every=Config.log_every, diagnostics=()))
+def published_score(settings: Mapping[str, Any]) -> float:
+    """Returns NaN unless all the settings are the post's, but for how a run is measured."""
+    for config, score in PUBLISHED.items():
+        same_cell = all(getattr(config, name) == settings[name] for name in ("lr", "reset_every"))
+        if same_cell and not differing([describe(config), settings], ("log_every", "diagnostics")):
+            return score
+    return float("nan")

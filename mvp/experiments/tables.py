@@ -7,7 +7,7 @@ import pandas as pd
 
 from mvp.experiments.published import published_score
 from mvp.lab.commands.experiment import Results
-from mvp.lab.commands.naming import text
+from mvp.lab.commands.naming import describe, text
 from mvp.lab.stats import aggregate, half_width
 
 AXES = ["replay_ratio", "reset_every", "lr", "hidden", "head"]
@@ -37,7 +37,9 @@ def summary(results: Results) -> pd.DataFrame:
     return cells.assign(
         half_width=half_width(cells["std"], cells["seeds"]),
         diverged=runs["diverged"].sum(),
-        published=pd.Series([published_score(arm.config) for arm in results.arms], dtype=float),
+        published=pd.Series(
+            [published_score(describe(arm.config)) for arm in results.arms], dtype=float
+        ),
     )
 
 
@@ -98,7 +100,7 @@ def for_paper(results: Results, names: dict[str, str]) -> pd.DataFrame:
     for (label, _), (_, own) in zip(
         results.arms, results.tables["scores"].groupby("arm"), strict=True
     ):
-        value, low, high = aggregate([own["score"]], "mean", method="wide").within((0, 1))
+        value, low, high = aggregate([own["score"]]).within((0, 1))
         interval = "(one seed)" if pd.isna(low) else f"({low:.3f} to {high:.3f})"
         rows[label] = {"runs": len(own), "Mean": f"{value:.3f} {interval}"}
     return pd.DataFrame([rows[label] for label in names], index=[*names.values()])

@@ -14,7 +14,7 @@ from mvp.experiments.tables import interval_name, networks, summary
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import text
 from mvp.lab.reports import plots
-from mvp.lab.stats import UNLIMITED, around, wide_half_width
+from mvp.lab.stats import UNLIMITED, around, half_width
 from mvp.lake import ACTIONS
 
 SCORE = "share of crossings that succeed"
@@ -113,7 +113,7 @@ def network_sizes(cells: pd.DataFrame) -> Figure:
         for index, hidden in enumerate(sizes):
             bars = table[table["hidden"] == hidden]
             x = intervals.searchsorted(bars["reset_every"]) + width * (index + 0.5) - 0.4
-            half = wide_half_width(bars["std"], bars["seeds"]).fillna(0)
+            half = half_width(bars["std"], bars["seeds"]).fillna(0)
             error = np.abs(np.array(around(bars["score"], half, SHARE)) - bars["score"].to_numpy())
             colour = plots.style(index)["color"]
             panel.bar(x, bars["score"], width, yerr=error, color=colour, label=f"hidden {hidden}")

@@ -1,4 +1,7 @@
-"""Statistics over seeds, and over the tasks of a benchmark."""
+"""Means, differences and their confidence intervals, over seeds and over the tasks of a benchmark.
+
+`scores` holds, for each task, one score for each seed: [[510, 480], [90, 130]] is two tasks.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,57 +10,57 @@ import numpy as np
 import scipy  # scipy.stats takes a second to load, which this leaves until its first use
 from numpy.typing import ArrayLike
 
-RESAMPLES = 10_000
+RESAMPLES = 2_000
 Limits = tuple[float, float]  # the lowest and the highest score that is possible
 UNLIMITED = (-np.inf, np.inf)
-WIDENING = 6  # found by simulation: see docs/reports.md
-FEWER_RESAMPLES = 2_000  # for what a report works out at every threshold, or for every pair
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` are NaN where there is no interval."""
+    """A value and its interval. `low` and `high` are NaN if a task has only one seed."""
 
     value: float
     low: float
     high: float
 
     def within(self, limits: Limits) -> "Estimate":
-        """Without the part of its interval that no score can reach."""
-        low, high = np.clip(
-            [self.low, self.high], min(limits[0], self.value), max(limits[1], self.value)
-        )
+        """Returns the estimate without the part of its interval that no score can reach."""
+        lowest, highest = min(limits[0], self.value), max(limits[1], self.value)
+        low, high = np.clip([self.low, self.high], lowest, highest)
         return self._replace(low=float(low), high=float(high))
 
 
 def half_width(deviation: Any, count: Any, confidence: float = 0.95) -> Any:
-    """Half of Student's t interval for a mean. One seed has none, and gives NaN."""
+    """Returns half of Student's t interval for a mean. One seed has none, and gives NaN."""
     return scipy.stats.t.ppf((1 + confidence) / 2, count - 1) * deviation / np.sqrt(count)
 
 
-def wide_half_width(deviation: Any, count: Any, confidence: float = 0.95) -> Any:
-    """Student's, widened for few seeds. His interval assumes normal scores, and ours are skewed."""
-    return half_width(deviation, count, confidence) * (1 + WIDENING / count)
-
-
 def around(value: Any, half: Any, limits: Limits = UNLIMITED) -> tuple[Any, Any]:
-    """value ± half, as far as scores can reach."""
+    """Returns value ± half, as far as scores can reach."""
     lowest, highest = np.minimum(limits[0], value), np.maximum(limits[1], value)
     return np.maximum(value - half, lowest), np.minimum(value + half, highest)
 
 
 def mean(*tasks: np.ndarray, axis: int = -1) -> Any:
-    """Of the per-task means, so that a task with more seeds weighs no more."""
+    """Returns the mean of the tasks' means, so that a task with more seeds weighs no more."""
     return np.mean([task.mean(axis) for task in tasks], axis=0)
 
 
 def median(*tasks: np.ndarray, axis: int = -1) -> Any:
-    """Of the per-task means."""
+    """Returns the median of the tasks' means."""
     return np.median([task.mean(axis) for task in tasks], axis=0)
 
 
 def iqm(*tasks: np.ndarray, axis: int = -1) -> Any:
-    """The interquartile mean: of all runs together, less the best and the worst quarter."""
-    return scipy.stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis=axis)
+    """Returns the interquartile mean: that of all runs, without the best and the worst quarter.
+
+    The runs of a task share one weight, so that a task with more seeds weighs no more.
+    """
+    runs = np.moveaxis(np.concatenate(tasks, axis), axis, -1)
+    counts = [task.shape[axis] for task in tasks]
+    weights = np.repeat(1 / np.array(counts), counts) / len(tasks)
+    cut = sum(counts) // 4 / sum(counts)  # a whole number of runs, as in SciPy's trim_mean
+    edges = weights[runs.argsort()].cumsum(-1).clip(cut, 1 - cut)
+    return np.average(np.sort(runs), axis=-1, weights=np.diff(edges, prepend=cut))
 
 
 METRICS: dict[str, Callable[..., Any]] = {"mean": mean, "iqm": iqm, "median": median}
@@ -65,119 +68,110 @@ METRIC_NAMES = {"mean": "mean", "iqm": "IQM", "median": "median"}
 
 
 def aggregate(
-    scores: Iterable[ArrayLike], metric: str, confidence: float = 0.95, method: str = "percentile"
+    scores: Iterable[ArrayLike], metric: str = "mean", confidence: float = 0.95
 ) -> Estimate:
-    """One of METRICS. `scores` holds, for each task, one score per seed.
+    """Returns one of METRICS, with Student's t interval around it.
 
-    The method "percentile" is the stratified bootstrap of Agarwal et al. (2021), and "wide" holds
-    with few seeds. If any task has a single seed there is no interval.
+    The standard error of a mean has a formula. The others come from a bootstrap within each task.
     """
-    tasks, statistic = _tasks(scores, method), METRICS[metric]
-    if method == "percentile" or min(map(len, tasks)) < 2:
-        return Estimate(*map(float, _bootstrap(tasks, statistic, confidence, RESAMPLES)))
-    value, rng = float(statistic(*tasks)), np.random.default_rng(0)
-    resampled = statistic(*(rng.choice(task, (FEWER_RESAMPLES, len(task))) for task in tasks))
-    # Resampling n seeds understates their variance by the factor (n − 1) / n.
-    fewest = min(map(len, tasks))
-    error = float(resampled.std()) * (fewest / (fewest - 1)) ** 0.5
-    seeds = _degrees_of_freedom(tasks) + 1
-    half = float(wide_half_width(error * seeds**0.5, seeds, confidence))
-    return Estimate(value, value - half, value + half)
+    tasks, statistic = _tasks(scores), METRICS[metric]
+    few_runs = sum(map(len, tasks)) < 4
+    if (metric == "iqm" and few_runs) or (metric == "median" and len(tasks) <= 2):
+        statistic = mean  # which it equals here
+    value = float(statistic(*tasks))
+    if min(map(len, tasks)) < 2:
+        return Estimate(value, np.nan, np.nan)
+    if statistic is mean:
+        error = np.sqrt(_variances_of_means(tasks).sum()) / len(tasks)
+    else:
+        error = _bootstrap_error(tasks, statistic)
+    return _t_interval(value, error, tasks, confidence)
+
+
+def difference(
+    first: Iterable[ArrayLike],
+    second: Iterable[ArrayLike],
+    paired: bool = False,
+    confidence: float = 0.95,
+) -> Estimate:
+    """Returns the mean of `first` minus that of `second`, with Welch's interval.
+
+    Both hold the same tasks in the same order. If they are `paired`, they also hold the same seeds
+    in the same order, and the interval is Student's, of each seed's difference.
+    """
+    pairs = [*zip(_tasks(first), _tasks(second), strict=True)]
+    if paired:
+        if any(len(x) != len(y) for x, y in pairs):
+            raise ValueError("paired scores need the same seeds on each task")
+        return aggregate([x - y for x, y in pairs], "mean", confidence)
+    value = float(np.mean([x.mean() - y.mean() for x, y in pairs]))
+    samples = [sample for pair in pairs for sample in pair]
+    if min(map(len, samples)) < 2:
+        return Estimate(value, np.nan, np.nan)
+    error = np.sqrt(_variances_of_means(samples).sum()) / len(pairs)
+    return _t_interval(value, error, samples, confidence)
 
 
 def profile(
-    scores: Iterable[ArrayLike],
-    thresholds: ArrayLike,
-    confidence: float = 0.95,
-    method: str = "percentile",
+    scores: Iterable[ArrayLike], thresholds: ArrayLike, confidence: float = 0.95
 ) -> list[Estimate]:
-    """The performance profile: the share of runs above each threshold, averaged over tasks."""
-
-    def share_above(*tasks: np.ndarray, axis: int = -1) -> Any:
-        return mean(*(np.less.outer(thresholds, task) for task in tasks), axis=axis)
-
-    tasks = _tasks(scores, method)
-    if method == "percentile":
-        columns = _bootstrap(tasks, share_above, confidence, FEWER_RESAMPLES)
-    else:
-        columns = _binomial(share_above(*tasks), [*map(len, tasks)], confidence)
-    return [Estimate(*map(float, row)) for row in np.broadcast(*columns)]
+    """Returns the share of runs above each threshold, with Clopper and Pearson's interval."""
+    tasks = _tasks(scores)
+    shares = mean(*(np.less.outer(thresholds, task) for task in tasks))
+    if min(map(len, tasks)) < 2:
+        return [Estimate(float(share), np.nan, np.nan) for share in shares]
+    runs = len(tasks) * scipy.stats.hmean([len(task) for task in tasks])
+    above, below, tail = shares * runs, (1 - shares) * runs, (1 - confidence) / 2
+    lows = np.nan_to_num(scipy.stats.beta.ppf(tail, above, below + 1), nan=0.0)
+    highs = np.nan_to_num(scipy.stats.beta.ppf(1 - tail, above + 1, below), nan=1.0)
+    return [Estimate(*map(float, row)) for row in zip(shares, lows, highs, strict=True)]
 
 
 def improvement(
-    first: Iterable[ArrayLike],
-    second: Iterable[ArrayLike],
-    confidence: float = 0.95,
-    method: str = "percentile",
+    first: Iterable[ArrayLike], second: Iterable[ArrayLike], confidence: float = 0.95
 ) -> Estimate:
-    """The chance that a run of `first` beats a run of `second` on a task picked at random.
+    """Returns the chance that a run of `first` beats a run of `second` on a task picked at random.
 
-    Both hold the same tasks in the same order. A tie counts half.
+    A tie counts half. The interval is method 5 of Newcombe (2006): it holds each true chance under
+    which the measured one would be no surprise.
     """
-    pairs = [*zip(_tasks(first, method), _tasks(second, method), strict=True)]
-
-    def chance(*samples: np.ndarray, axis: int = -1) -> Any:
-        by_task = zip(samples[::2], samples[1::2], strict=True)
-        return np.mean([_share_of_wins(x, y) for x, y in by_task], axis=0)
-
-    samples = [sample for pair in pairs for sample in pair]
-    if method == "percentile":
-        return Estimate(*map(float, _bootstrap(samples, chance, confidence, FEWER_RESAMPLES)))
-    # A share of wins varies no more than that of as many coin tosses as the smaller side has seeds.
-    tosses = [min(map(len, pair)) for pair in pairs]
-    return Estimate(*map(float, _binomial(chance(*samples), tosses, confidence)))
-
-
-def _degrees_of_freedom(tasks: Sequence[np.ndarray]) -> float:
-    """Satterthwaite's. A task whose seeds vary most decides the error almost alone."""
-    shares = np.array([task.var(ddof=1) / len(task) for task in tasks])
-    free = np.array([len(task) - 1 for task in tasks])
-    return (
-        float(shares.sum() ** 2 / (shares**2 / free).sum()) if shares.any() else float(free.sum())
-    )
+    pairs = [*zip(_tasks(first), _tasks(second), strict=True)]
+    value = float(np.mean([(np.sign(np.subtract.outer(x, y)).mean() + 1) / 2 for x, y in pairs]))
+    n, m = np.array([[len(x), len(y)] for x, y in pairs]).T
+    if min(*n, *m) < 2:
+        return Estimate(value, np.nan, np.nan)
+    chance = np.append(np.linspace(0, 1, 2001), value)[:, None]
+    overlap = (1 - chance) / (2 - chance) + chance / (1 + chance)
+    variances = chance * (1 - chance) * (1 + ((n + m) / 2 - 1) * overlap) / (n * m)
+    reach = scipy.special.ndtri((1 + confidence) / 2) * np.sqrt(variances.sum(1)) / len(pairs)
+    plausible = chance[abs(chance[:, 0] - value) <= reach]
+    return Estimate(value, float(plausible.min()), float(plausible.max()))
 
 
-def _binomial(share: Any, counts: Sequence[int], confidence: float) -> tuple[Any, Any, Any]:
-    """Clopper and Pearson's interval, for the mean over tasks of shares of these many runs."""
-    if min(counts) < 2:
-        return share, np.nan, np.nan
-    runs, tail = len(counts) ** 2 / sum(1 / count for count in counts), (1 - confidence) / 2
-    wins, losses, beta = share * runs, (1 - share) * runs, scipy.stats.beta
-    low = np.nan_to_num(beta.ppf(tail, wins, losses + 1), nan=0.0)
-    return share, low, np.nan_to_num(beta.ppf(1 - tail, wins + 1, losses), nan=1.0)
-
-
-def _share_of_wins(x: np.ndarray, y: np.ndarray) -> Any:
-    """Mann and Whitney's U over the number of pairs. Ranks count the wins without trying each."""
-    n, m = x.shape[-1], y.shape[-1]
-    ranks = scipy.stats.rankdata(np.concatenate([x, y], -1), axis=-1)
-    return (ranks[..., :n].sum(-1) - n * (n + 1) / 2) / (n * m)
-
-
-def _tasks(scores: Iterable[ArrayLike], method: str) -> list[np.ndarray]:
-    if method not in ("percentile", "wide"):
-        raise ValueError(f"the method is percentile or wide, not {method!r}")
+def _tasks(scores: Iterable[ArrayLike]) -> list[np.ndarray]:
     tasks = [np.asarray(task, float) for task in scores]
-    if not tasks or not all(task.size and np.isfinite(task).all() for task in tasks):
-        raise ValueError("every task needs one or more scores, all finite")
+    if not tasks or not all(t.ndim == 1 and t.size and np.isfinite(t).all() for t in tasks):
+        raise ValueError("every task needs a list of one or more scores, all finite")
     return tasks
 
 
-def _bootstrap(
-    samples: Sequence[np.ndarray], statistic: Callable[..., Any], confidence: float, resamples: int
-) -> tuple[Any, Any, Any]:
-    """The statistic and the ends of its percentile interval, which is too narrow with few seeds."""
-    value = statistic(*samples)
-    if min(map(len, samples)) < 2:
-        return value, np.nan, np.nan
-    # SciPy resamples each array on its own. The fixed stream gives the same data the same interval.
-    low, high = scipy.stats.bootstrap(
-        samples,
-        statistic,
-        n_resamples=resamples,
-        batch=500,
-        confidence_level=confidence,
-        method="percentile",
-        random_state=np.random.default_rng(0),
-    ).confidence_interval
-    return value, low, high
+def _variances_of_means(samples: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([sample.var(ddof=1) / len(sample) for sample in samples])
+
+
+def _bootstrap_error(tasks: Sequence[np.ndarray], statistic: Callable[..., Any]) -> float:
+    # Sorting and the fixed stream give the same scores the same interval, in any order of seeds.
+    rng, fewest = np.random.default_rng(0), min(map(len, tasks))
+    resampled = statistic(*(rng.choice(np.sort(task), (RESAMPLES, len(task))) for task in tasks))
+    # Resampling n seeds understates their variance by the factor (n − 1) / n.
+    return float(resampled.std() * np.sqrt(fewest / (fewest - 1)))
+
+
+def _t_interval(
+    value: float, error: float, samples: Sequence[np.ndarray], confidence: float
+) -> Estimate:
+    """The degrees of freedom are Satterthwaite's: the sample that varies most counts most."""
+    variances, free = _variances_of_means(samples), np.array([len(one) - 1 for one in samples])
+    degrees = variances.sum() ** 2 / (variances**2 / free).sum() if variances.any() else 1
+    half = float(scipy.special.stdtrit(degrees, (1 + confidence) / 2) * error)
+    return Estimate(value, value - half, value + half)

@@ -13,10 +13,8 @@ import pandas as pd
 
 from full.config import Config
 from full.envs.tasks import DMC15
-from mvp.experiments import tables
 from mvp.experiments.named import EXPERIMENTS
 from mvp.lab import stats
-from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import describe
 from mvp.lab.storage.files import write_csv, write_json
 from tests.benchmarks.timing import isolated, print_header, print_row
@@ -34,6 +32,8 @@ KINDS = {
         rng.random(size) < 0.3, rng.normal(100, 50, size), rng.normal(800, 100, size)
     ),
 }
+STATISTICS = [(1, "mean"), (1, "iqm"), (1, "difference"), (1, "improvement")]
+STATISTICS += [(5, "mean"), (5, "iqm"), (5, "median"), (5, "difference")]
 
 
 def main(brief):
@@ -48,16 +48,11 @@ def main(brief):
             seconds, peak = isolated(report, command, folder)
         print_row(name, runs, f"{size:.1f}", f"{seconds:.0f}", f"{peak:.0f}")
     trials, counts = 20 if brief else 1000, (3, 5, 10)
-    title = f"Coverage of the wide (and the percentile) 95% intervals in {trials:,} trials"
-    print_header(title, "Scores", "Tasks", "Metric", *(f"{count} seeds" for count in counts))
-    for kind, (tasks, metric) in product(
-        KINDS, [(1, "mean"), (1, "iqm"), (5, "mean"), (5, "iqm"), (5, "median")]
-    ):
-        both = [
-            [coverage(kind, metric, tasks, n, trials, way) for way in ("wide", "percentile")]
-            for n in counts
-        ]
-        print_row(kind, tasks, metric, *(f"{wide:.0%} ({usual:.0%})" for wide, usual in both))
+    title = f"Coverage of the 95% intervals in {trials:,} trials"
+    print_header(title, "Scores", "Tasks", "Statistic", *(f"{count} seeds" for count in counts))
+    for kind, (tasks, statistic) in product(KINDS, STATISTICS):
+        shares = [coverage(kind, statistic, tasks, seeds, trials) for seeds in counts]
+        print_row(kind, tasks, statistic, *(f"{share:.0%}" for share in shares))
 
 
 def report(command, folder):
@@ -67,12 +62,18 @@ def report(command, folder):
     return time.process_time()
 
 
-def coverage(kind, metric, tasks, seeds, trials, method):
+def coverage(kind, statistic, tasks, seeds, trials):
     """How often the interval holds the truth, which is taken from 200,000 seeds."""
     rng, shifts = np.random.default_rng(7), 60 * np.arange(tasks)[:, None]
-    truth = stats.METRICS[metric](*(shifts + KINDS[kind](rng, (tasks, 200_000))))
-    samples = shifts + KINDS[kind](rng, (trials, tasks, seeds))
-    intervals = [stats.aggregate(scores, metric, method=method) for scores in samples]
+    many, *samples = (shifts + KINDS[kind](rng, (tasks, n)) for n in [200_000, *[seeds] * trials])
+    # The second method of a comparison has normal scores that vary less.
+    rival, *rivals = (shifts + rng.normal(450, 30, one.shape) for one in [many, *samples])
+    if statistic in stats.METRICS:
+        truth = stats.METRICS[statistic](*many)
+        intervals = [stats.aggregate(scores, statistic) for scores in samples]
+    else:
+        truth = (many - rival if statistic == "difference" else many > rival).mean()
+        intervals = map(getattr(stats, statistic), samples, rivals)
     return np.mean([low <= truth <= high for _, low, high in intervals])
 
 
@@ -136,9 +137,11 @@ def lake_runs(folder, brief):
     rows = pd.concat(made_up_rows(Config(), seed, steps, rng).assign(arm=arm) for arm, seed in runs)
     rows = rows.assign(episode=rows["env_step"] // 2, q_mean=rng.random(len(rows)))
     rows["return"] = rng.integers(0, 2, len(rows))
-    results = Results(arms, {"scores": scores, "train": rows})
-    for name in results.tables:
-        write_csv(folder / f"{name}.csv", tables.per_run(results, name))
+    cells = pd.DataFrame(
+        {"method": [label for label, _ in arms], "hidden": "64", "head": "softmax"}
+    )
+    for name, table in {"scores": scores, "train": rows}.items():
+        write_csv(folder / f"{name}.csv", table.join(cells, on="arm").drop(columns="arm"))
     about = {"seeds": list(range(25)), "grid": list(map(describe, configs))}
     write_json(folder / "config.json", {"command": "mvp.sweep", **about})
     return len(runs)

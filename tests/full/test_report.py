@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from scipy import stats
 
 from full import report
-from full.reports import study as control_study
+from full.reports.scoring import score
 from full.stored import load
 from mvp.lab.reading.choosing import where
-from mvp.lab.reports import charts, plots, study
+from mvp.lab.reports import compare, figures, plots
 from tests.full.folders import TDMPC2, TIDY, run_folder, write
+from tests.panels import thick
 
 LABEL = "=<b>$x^$&"
 
@@ -25,9 +27,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def look(*tasks, at=None):
-    """The study of the present folder, its mean scores, and its notes as one text."""
-    found = control_study.study(load("."), at, tasks)
-    means = study.aggregates(found).query("metric == 'mean'").set_index("method")
+    """The scored runs of the present folder, its mean scores, and its notes as one text."""
+    found = score(load("."), at=at, tasks=tasks)
+    means = compare.aggregates(found).query("metric == 'mean'").set_index("method")
     return found, means, "\n".join(found.notes)
 
 
@@ -43,7 +45,7 @@ def words(tmp_path_factory):
     )
     for task in ("dog-run", "dog-walk"):
         write(root / f"tdmpc2/{task}.csv", TDMPC2)
-    flags = ["--tasks", "Dog", "--at", "1e2", "--intervals", "percentile"]
+    flags = ["--tasks", "Dog", "--at", "1e2"]
     return [str(root / "runs"), str(root / "tdmpc2"), *flags]
 
 
@@ -59,12 +61,10 @@ def out(words, tmp_path_factory):
 def test_the_numbers(out):
     rows = pd.read_csv(out / "aggregates.csv")
     assert [*rows] == ["method", "metric", "value", "low", "high"]
-    # Task means of 3 and 23; in order the runs are 2 | 4 6 | 40. The extremes have chance 1/16.
-    assert rows.values.tolist()[:3] == [
-        ["'" + LABEL, "mean", 13, 4, 22],
-        ["'" + LABEL, "iqm", 5, 4, 22],
-        ["'" + LABEL, "median", 13, 4, 22],
-    ]
+    # Task means of 3 and 23, with variances of 1 and 289; in order the runs are 2 | 4 6 | 40.
+    high = 13 + stats.t.ppf(0.975, 290**2 / (1 + 289**2)) * 290**0.5 / 2
+    assert rows.values.tolist()[0] == ["'" + LABEL, "mean", 13, 0, pytest.approx(high)]
+    assert rows.values[1:3, 1:3].tolist() == [["iqm", 5], ["median", 13]]
     chances = pd.read_csv(out / "improvement.csv").set_index(["method", "over"])["value"]
     assert chances["'" + LABEL, "_sac"] == (1 / 4 + 1) / 2
     assert chances["_sac", "'" + LABEL] == (3 / 4 + 0) / 2
@@ -90,7 +90,7 @@ def test_settings_bound_and_diagnosis(out):
 def test_the_page_stands_alone_and_labels_stay_text(out):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert LABEL not in page and html.escape(LABEL) in page
-    assert "13.0 (4.0 to 22.0)" in page and "No method has the task(s) dog-stand, dog-trot" in page
+    assert "13.0 (0.0 to 119.5)" in page and "No method has the task(s) dog-stand, dog-trot" in page
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
 
 
@@ -114,35 +114,26 @@ def test_a_method_keeps_its_colour_where_others_are_absent():
     run_folder("1", "a", {0: [0], 1: [0]}, task="dog-walk")
     run_folder("2", LABEL, {0: [0, 1], 1: [0, 3]})
     found, _, _ = look()
-    walk_and_run = charts.curves(found, study.curve_means(found)).axes[::-1]
-    assert [panel.lines[0].get_color() for panel in walk_and_run] == [*plots.COLOURS[:2]]
-    assert walk_and_run[1].get_xlabel() == "simulator steps"
-    assert walk_and_run[1].lines[0].get_xydata().tolist() == [[0, 0], [100, 2]]
-    assert walk_and_run[1].lines[0].get_label() == r"=<b>\$x^\$&"
-    values = charts.values(found, found.values).axes[0]
-    assert values.get_yscale() == "symlog" and len(values.lines) == 3  # two seeds and the bound
-    for panel in [
-        values,
-        charts.aggregates(found, study.aggregates(found)).axes[0],
-        charts.profiles(found, study.profiles(found)).axes[0],
-    ]:
-        assert {line.get_color() for line in panel.lines} == {plots.COLOURS[1]}
+    walk, run = figures.curves(found, "return").axes
+    assert [thick(panel)[0].get_color() for panel in (walk, run)] == [*plots.COLOURS[:2]]
+    assert run.get_xlabel() == "simulator steps"
+    assert thick(run)[0].get_xydata().tolist() == [[0, 0], [100, 2]]
+    assert thick(run)[0].get_label() == r"=<b>\$x^\$&"
+    assert thick(figures.profiles(found).axes[0])[-1].get_color() == plots.COLOURS[1]
 
 
 @pytest.mark.parametrize(
-    ("methods", "seeds", "thin"), [(1, 1, 0), (1, 2, 2), (4, 3, 12), (1, 4, 0), (5, 2, 0)]
+    ("methods", "seeds", "thin"), [(1, 1, 0), (5, 2, 10), (1, 4, 4), (1, 5, 0)]
 )
-def test_a_few_seeds_are_each_drawn_beside_their_mean(methods, seeds, thin):
+def test_fewer_than_five_seeds_are_each_drawn_in_place_of_a_band(methods, seeds, thin):
     for method in range(methods):
-        run_folder(
-            f"{method}", f"m{method}", {seed: [0, 10 * method + seed] for seed in range(seeds)}
-        )
-    found, _, _ = look()
-    figure = charts.curves(found, study.curve_means(found))
-    drawn = figure.axes[0].lines[methods:-1]  # after the means, and before the step of the scores
+        returns = {seed: [0, 0, 10 * method + seed] for seed in range(seeds)}
+        run_folder(f"{method}", f"m{method}", returns)
+    (panel,) = figures.curves(look()[0], "return").axes
+    drawn = [line for line in panel.lines if line not in thick(panel)]
     expected = [(plots.COLOURS[m], 10 * m + seed) for m in range(methods) for seed in range(seeds)]
     assert [(line.get_color(), line.get_ydata()[-1]) for line in drawn] == expected[:thin]
-    assert ("one seed" in [text.get_text() for text in figure.legends[0].texts]) == bool(thin)
+    assert any(band.get_paths() for band in panel.collections) == (seeds == 5)
 
 
 @pytest.mark.parametrize(("game", "lowest"), [("assault", -222.4 / 519.6), ("pong", None)])
@@ -159,7 +150,7 @@ def test_an_interval_stops_at_a_score_of_zero_unless_the_game_goes_lower(game, l
 def test_more_than_fourteen_methods_are_split_into_even_panels():
     write("many.csv", TIDY + "".join(f"{n},dog-run,8,,0,100,0\n" for n in range(15)))
     found, _, _ = look()
-    for panel in charts.profiles(found, study.profiles(found)).axes:
+    for panel in figures.profiles(found).axes:
         looks = {(line.get_color(), line.get_linestyle()) for line in panel.lines}
         assert len(looks) == len(panel.lines) == 8
 
@@ -167,11 +158,10 @@ def test_more_than_fourteen_methods_are_split_into_even_panels():
 def test_an_unfinished_run_is_named_and_never_carried_forward():
     run_folder("a", "a", {0: [0, 10, 20], 1: [0, 30, 60], 2: [0, 50]})
     _, means, notes = look()
-    assert means["value"]["a"] == 30 and "Scores are at step 100" in notes
-    assert "1 run(s) of “a” are unfinished, at step 100: dog-run (seed 2)" in notes
-    _, means, notes = look(at=200)
     assert means["value"]["a"] == 40
     assert "end before step 200, so the scores leave them out: dog-run (seed 2)" in notes
+    _, means, notes = look(at=100)
+    assert means["value"]["a"] == 30 and "1 run(s) of “a” are unfinished: dog-run (seed 2)" in notes
 
 
 def test_a_run_that_has_only_started_is_named():
@@ -180,14 +170,14 @@ def test_a_run_that_has_only_started_is_named():
     for table in Path("b").glob("*.csv"):
         table.unlink()
     found, means, notes = look()
-    assert means["value"].to_dict() == {"a": 20} and "“b” are unfinished, at step 0" in notes
-    assert found.findings["kind"].tolist() == ["healthy", "unknown"]
+    assert means["value"].to_dict() == {"a": 20} and "“b” end before step 200" in notes
+    assert compare.diagnoses(found)["kind"].tolist() == ["healthy", "unknown"]
 
 
 def test_an_evaluation_without_a_number_is_said():
     run_folder("a", "a", {0: [0, "nan", 20]})
     found, _, notes = look()
-    assert found.curves["step"].tolist() == [0, 200] and "1 evaluation(s) of a hold no" in notes
+    assert found.eval["env_step"].tolist() == [0, 200] and "1 evaluation(s) of a hold no" in notes
 
 
 def test_a_curve_is_not_interpolated():
@@ -203,7 +193,9 @@ def test_a_long_published_curve_is_drawn_just_past_our_runs():
     write("theirs/dog-run.csv", TDMPC2 + "300,50,1\n900,60,1\n")
     write("theirs/dog-walk.csv", TDMPC2)
     found, _, notes = look()
-    assert set(found.curves["step"]) == {0, 100, 200, 300} and found.scored_at == 100
+    assert set(found.eval["env_step"]) == {0, 100, 200, 300} and set(found.runs["scored_at"]) == {
+        100
+    }
     assert "drawn only in part" in notes and "Only published files have dog-walk" in notes
 
 
@@ -222,7 +214,7 @@ def test_methods_are_compared_on_the_tasks_that_all_have():
     found, means, notes = look()
     assert means["value"].to_dict() == {"a": 10, "b": 20}
     assert "over the 1 of 2 tasks" in notes and "Tasks missing from b: dog-walk" in notes
-    assert study.task_means(found)["value"].tolist() == [10, 900, 20]
+    assert compare.task_means(found)["value"].tolist() == [10, 900, 20]
     assert "all their tasks are missing from this report: b" in look("Dog_Walk")[2]
 
 
@@ -231,15 +223,15 @@ def test_methods_with_no_task_in_common_are_not_compared():
     run_folder("2", "b", {0: [0, 0, 20]}, task="dog-walk")
     found, means, notes = look()
     assert means["value"].to_dict() == {"a": 10, "b": 20} and "do not compare" in notes
-    assert study.improvements(found).empty
+    assert compare.improvements(found).empty
 
 
 def test_unequal_seeds_and_action_repeats_are_said_and_one_seed_has_no_interval():
     run_folder("1", "a", {0: [0, 1, 10], 1: [0, 1, 20]})
     run_folder("2", "b", {0: [0, 2, 30]}, late=4, action_repeat=8)  # at steps 104 and 204
     _, means, notes = look(at=200)
-    # t(0.975, 1) is 12.706, the standard error is 5, and two seeds make it 4 times as wide.
-    assert means.loc["a"].tolist()[1:] == pytest.approx([15, 0, 15 + 12.706 * 5 * 4], rel=0.05)
+    # t(0.975, 1) is 12.706, and the standard error is 5.
+    assert means.loc["a"].tolist()[1:] == pytest.approx([15, 0, 15 + 12.706 * 5], rel=1e-4)
     assert means["value"]["b"] == 30 and means.loc["b", ["low", "high"]].isna().all()
     assert "seeds a task are unequal: 2 for a; 1 for b" in notes
     assert "action repeats are unequal: 2 for a; 8 for b" in notes
@@ -264,7 +256,7 @@ def test_where_keeps_the_runs_with_those_settings(conditions, methods):
     kept = where(load("."), conditions.split())
     assert set(kept.runs["method"]) == set(kept.eval["method"]) == set(methods.split())
     assert set(kept.train["method"]) == set(methods.split()) - {"tdmpc2", "mine"}
-    assert f"keeps {len(kept.runs)} of 7 runs" in control_study.study(kept).notes[0]
+    assert f"keeps {len(kept.runs)} of 7 runs" in score(kept).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -274,7 +266,7 @@ def test_where_keeps_the_runs_with_those_settings(conditions, methods):
         ("nowhere", "nowhere is not a file or a folder"),
         ("empty", "holds no run folder and no CSV"),
         ("recorded:nothing", "the recorded runs are"),
-        ("a --at 150", "no run has an evaluation at that step; the nearest is at 100 or 200"),
+        ("a --at 150", "no run was evaluated then; the nearest step is 100 or 200"),
         ("a --at -1", "--at must be from 0"),
         ("a --tasks", "--tasks needs at least one value"),
         ("a --tasks dog-rn", "the nearest are dog-run"),

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import full.report
-from mvp import prime, report, stored, sweep
-from mvp.figures import study as lake_study
+from mvp import prime, report, scoring, stored, sweep
 from mvp.lab.commands.experiment import Experiment
-from mvp.lab.reports import plots, study
+from mvp.lab.commands.reporting import ReportFlags
+from mvp.lab.reports import compare, page, plots
 from mvp.settings import InputError
 
 
@@ -76,12 +76,12 @@ def test_priming_is_judged_against_one_and_has_no_scores(folders):
     rows = pd.read_csv("prime/train.csv")
     rows["q_mean"] = rows["variant"].map({"plain": 50, "ofn": 0.5})
     rows.to_csv("prime/train.csv", index=False)
-    found = lake_study.study(stored.load("prime"))
-    diverged = found.findings.query("kind == 'diverged'")[["method", "seed"]]
+    found = scoring.score(stored.load("prime"), with_diagnosis=True)
+    diverged = compare.diagnoses(found).query("kind == 'diverged'")[["method", "seed"]]
     assert diverged.values.tolist() == [["plain", 0], ["plain", 1]]
-    assert set(found.values["bound"]) == {1} and found.values["step"].max() == 20
-    assert study.aggregates(found).empty and "there is none here" in found.notes[0]
-    assert study.differences(found).values.tolist() == [
+    assert set(found.train["bound"]) == {1} and found.train["updates"].max() == 20
+    assert compare.aggregates(found).empty
+    assert compare.settings(found).values.tolist() == [
         ["plain", "ofn", "False"],
         ["ofn", "ofn", "True"],
     ]
@@ -90,9 +90,9 @@ def test_priming_is_judged_against_one_and_has_no_scores(folders):
 def test_scores_alone_are_enough(folders, monkeypatch):
     Path("sweep/train.csv").unlink()
     monkeypatch.setattr(stored, "SHELF", Path())
-    found = lake_study.study(stored.load("recorded:sweep"))
-    assert len(study.aggregates(found)) == 6 * 3
-    assert study.curve_means(found).empty and set(found.findings["kind"]) == {"unknown"}
+    found = scoring.score(stored.load("recorded:sweep"), with_diagnosis=True)
+    assert len(compare.aggregates(found)) == 6 * 3
+    assert set(compare.diagnoses(found)["kind"]) == {"unknown"}
 
 
 def test_full_report_gives_lake_folders_the_lakes_page(folders, monkeypatch, capsys):
@@ -110,16 +110,23 @@ def test_full_report_gives_lake_folders_the_lakes_page(folders, monkeypatch, cap
     ("every", "offset", "said"),
     [(6, -1, True), (24, -1, True), (7, -1, False), (6, 1, False), (0, -1, False)],
 )
-def test_rows_that_keep_time_with_the_resets_are_pointed_out(folders, every, offset, said):
+def test_rows_that_keep_time_with_the_resets_are_pointed_out(
+    folders, every, offset, said, monkeypatch
+):
+    notes = []
+    monkeypatch.setattr(page, "write", lambda found, _: notes.extend(found.notes))
     results = stored.load("sweep")  # measured after crossings 12 and 24
     for settings in results.runs["settings"]:
         settings.update(reset_every=every, reset_offset=offset)
-    assert ("just after a reset" in " ".join(lake_study.study(results).notes)) == said
+    scoring.report(results, ReportFlags())
+    assert ("just after a reset" in " ".join(notes)) == said
 
 
 def test_where_brings_a_grid_that_is_too_large_within_the_limit(folders, monkeypatch, capsys):
-    monkeypatch.setitem(study.LIMITS, "method", 5)
-    monkeypatch.setattr("mvp.lab.reports.page.write", lambda found, *_: print(found.methods))
+    monkeypatch.setitem(page.LIMITS, "method", 5)
+    monkeypatch.setattr(
+        "mvp.lab.reports.page.write", lambda found, *_: print([*found.runs["method"].unique()])
+    )
     with pytest.raises(SystemExit):
         report.main(["sweep"])
     assert "--where" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""An experiment is data: configs, seeds, and a function that draws the figures."""
+"""An experiment is data: arms, seeds, and a recipe for its figures."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,15 +31,38 @@ class Results(NamedTuple):
     tables: dict[str, "pd.DataFrame"]
 
 
+class Plot(NamedTuple):
+    """A call of a function in mvp.lab.reports.figures, which listing experiments need not load."""
+
+    function: str
+    arguments: tuple[str, ...]
+    options: dict[str, Any]
+
+
+def plot(function: str, *arguments: str, **options: Any) -> Plot:
+    return Plot(function, arguments, options)
+
+
+class Recipe(NamedTuple):
+    """How an experiment's runs become its table and its figures."""
+
+    # By file name. A name such as "curves-{activation}" gives a file for each value of a setting.
+    figures: Mapping[str, Plot] = {"curves": plot("curves", "return", "q_mean")}
+    against: str | None = None  # the setting whose values are the table's columns
+    score: str | None = None  # "last" or "mean"; by default the tier's usual one
+
+
 @dataclass(frozen=True)
 class Experiment:
     summary: str  # one line, which names the figure of the source
     arms: Callable[[str], list[Arm]]  # at each of SIZES
     seeds: Mapping[str, int]  # likewise
-    figures: str  # MODULE:FUNCTION. It is named, so that listing experiments loads no Matplotlib
+    figures: str = ""
     # For a user's own experiment: the settings that go without saying in a config's folder name.
     usual: Callable[[Any], Any] | None = None
     by_label: bool = False  # tables and reports name its arms by their labels, not their settings
+    recipe: Recipe = Recipe()  # noqa: RUF009 (it is immutable)
+    on_laptop: bool = False  # its source size takes minutes on a CPU
 
     def draw(self, results: Results) -> dict[str, "Figure"]:
         """By file name, without its ending."""

@@ -1,4 +1,4 @@
-"""For a paper: a figure laid out anew at a column's width, and a table as LaTeX and Markdown."""
+"""For a paper: a figure laid out anew at a column's width."""
 
 import re
 import textwrap
@@ -53,11 +53,12 @@ def fit(figure: Figure, width: float) -> None:
     for panel in figure.axes:
         panel.tick_params(labelsize=FONT, length=2, pad=1.5)
         panel.set_ylabel(_wrapped(panel.get_ylabel(), 1.6))
+        panel.set_title(_wrapped(panel.get_title(), PANEL))
         _fit_rows_and_cells(panel, width)
     for words in figure.findobj(Text):
         words.set_fontsize(FONT)
     for line in figure.findobj(Line2D):
-        line.set_linewidth(0.7 * line.get_linewidth())
+        line.set(linewidth=0.7 * line.get_linewidth(), markersize=0.7 * line.get_markersize())
     figure.set_size_inches(width, height)
     figure.set_layout_engine("constrained")
 
@@ -72,20 +73,20 @@ def _rearrange(figure: Figure, width: float) -> float:
     grid, first = figure.add_gridspec(-(-len(places) // fitting), fitting), next(iter(places))
     for index, panel in enumerate(places):
         panel.set_subplotspec(grid[index])
-        if not any(one.get_text() for one in panel.get_yticklabels()):  # it used the first's
+        if panel.get_gid() == "named rows":  # it may have used the names beside the first panel
             panel.set_yticks(first.get_yticks(), [x.get_text() for x in first.get_yticklabels()])
     return 0.8 * grid.nrows / rows
 
 
 def _fit_rows_and_cells(panel: Axes, width: float) -> None:
     """Names of rows get a third of the width. A cell keeps as much of its text as fits."""
-    names = [one.get_text().replace("\n", " ") for one in panel.get_yticklabels()]
-    if max(map(len, names), default=0) > width / 3 * LETTERS:
+    if panel.get_gid() == "named rows":
+        names = [one.get_text().replace("\n", " ") for one in panel.get_yticklabels()]
         panel.set_yticks(panel.get_yticks(), [_wrapped(name, width / 3) for name in names])
     for image in panel.images:
         room = 0.4 * width / np.shape(np.asarray(image.get_array()))[1] * LETTERS
         for words in panel.texts:
-            lines = words.get_text().replace(" ± ", "\n± ").split("\n")
+            lines = words.get_text().split("\n")
             words.set_text("\n".join(takewhile(lambda line: len(line) <= room, lines)))  # noqa: B023
 
 

@@ -3,14 +3,16 @@ from dataclasses import replace
 import pytest
 
 from full import runner
-from full.reports.figures import RESET, training_figure
+from full.figure import training_figure
 from tests.full import tiny
+
+RESET = "reset or other intervention"
 
 
 def marks(config, evaluations, rows):
     figure = training_figure(evaluations, rows, "", config)
     return [
-        [at for line in panel.lines if line.get_label() == RESET for at in line.get_xdata()]
+        [at for line in panel.lines if line.get_gid() == RESET for at in line.get_xdata()]
         for panel in figure.axes[:2]
     ]
 

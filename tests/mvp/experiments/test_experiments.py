@@ -21,7 +21,6 @@ TINY = {
     "first-move": (4, POST),
     "learning-rates": (12, POST),
     "network-sizes": (12, {"network_sizes", "rewards"}),
-    "sampling": (0, {"sampling"}),
     "controls": (6, {"first_move", "rewards"}),
 }
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mvp.lab.stats import METRICS, aggregate, half_width, improvement, profile
-from tests.benchmarks.report import KINDS, coverage
+from mvp.lab.stats import METRICS, aggregate, difference, half_width, improvement, profile
+from tests.benchmarks.report import coverage
 
 # Task means 1, 4, 25 and 6. In order the runs are 0 2 | 3 5 5 7 | 10 40.
 SCORES = [[0, 2], [3, 5], [10, 40], [5, 7]]
@@ -23,23 +23,30 @@ def test_worked_values(metric, value):
     assert estimate.low < value < estimate.high
 
 
-def test_mean_and_median_are_over_tasks_and_iqm_is_over_runs():
-    scores = [[0, 0, 0, 0], [8, 8], [40, 40]]  # in order: 0 0 | 0 0 8 8 | 40 40
+def test_a_task_with_more_seeds_weighs_no_more():
+    scores = [
+        [0, 0, 0, 0],
+        [8, 8],
+        [40, 40],
+    ]  # the middle half is 1/6 zeros, 4/6 eights, 1/6 forties
     values = {metric: aggregate(scores, metric).value for metric in METRICS}
-    assert values == {"mean": 16, "median": 8, "iqm": 4}
+    assert values == pytest.approx({"mean": 16, "median": 8, "iqm": 4 / 6 * 8 + 40 / 6})
 
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_seeds_are_resampled_within_their_task(metric):
     # Tasks differ and seeds do not, so only mixing the tasks could give the interval a width.
     value, low, high = aggregate([[1, 1, 1], [10, 10, 10], [100, 100, 100]], metric)
-    assert low == value == high
+    assert low == pytest.approx(value) == high
 
 
-def test_tasks_are_resampled_independently():
-    # Each task's mean is 0 or 4 with chance 1/4, so the extremes of both have 1/16, over 2.5%.
-    # If a draw of seeds served both tasks, the mean would always be 2.
-    assert aggregate([[0, 4], [4, 0]], "mean") == (2, 0, 4)
+def test_the_iqm_of_equal_tasks_is_scipys_trimmed_mean_in_any_order_of_seeds():
+    rng = np.random.default_rng(0)
+    for tasks, seeds in rng.integers(2, 8, (20, 2)):
+        scores = rng.normal(size=(tasks, seeds))
+        estimate = aggregate(scores, "iqm")
+        assert estimate.value == pytest.approx(stats.trim_mean(scores.ravel(), 0.25))
+        assert aggregate(scores[:, ::-1], "iqm") == pytest.approx(estimate)
 
 
 def test_interval_of_a_mean_matches_the_normal_one():
@@ -61,30 +68,15 @@ def test_missing_scores_are_refused_and_not_trimmed_away(scores):
         aggregate(scores, "iqm")
 
 
-@pytest.mark.parametrize(("tasks", "seeds"), [(1, 3), (1, 5), (1, 10), (3, 3)])
-@pytest.mark.slow
-def test_coverage_is_what_theory_gives_a_percentile_interval(tasks, seeds):
-    # The interval is about ± 1.96 standard errors, with a variance that divides by n, not n − 1.
-    # The error over its true estimate has Student's distribution, so the coverage follows.
-    reach = 1.96 * math.sqrt((seeds - 1) / seeds)
-    expected, trials = 2 * stats.t.cdf(reach, tasks * (seeds - 1)) - 1, 300
-    means = 100 * np.arange(tasks)
-    samples = np.random.default_rng(0).normal(means[:, None], 1, (trials, tasks, seeds))
-    intervals = [aggregate(scores, "mean") for scores in samples]
-    covered = np.mean([low <= means.mean() <= high for _, low, high in intervals])
-    assert covered == pytest.approx(expected, abs=3 * math.sqrt(expected * (1 - expected) / trials))
-
-
 def test_a_profile_counts_runs_strictly_above_and_weighs_tasks_equally():
     # Above 1: 3 of 4 and 1 of 2. Above 3: 1 of 4 and 1 of 2.
     shares = profile([[1, 2, 3, 4], [0, 9]], [-1, 1, 3, 9])
     assert [share.value for share in shares] == [1, 0.625, 0.375, 0]
-    assert shares[0] == (1, 1, 1) and shares[-1] == (0, 0, 0)
 
 
-def test_a_profiles_interval_is_binomial():
-    ((_, low, high),) = profile([np.arange(100)], [69.5])
-    assert [low, high] == pytest.approx(stats.binom.ppf([0.025, 0.975], 100, 0.3) / 100, abs=0.011)
+def test_a_profiles_interval_is_the_exact_binomial_one():
+    exact = stats.binomtest(2, 3).proportion_ci()
+    assert profile([[1, 2, 3]], [1.5])[0] == pytest.approx((2 / 3, *exact))
 
 
 def test_improvement_counts_pairs_within_each_task_and_ties_as_half():
@@ -106,22 +98,30 @@ def test_one_seed_gives_no_interval_for_a_profile_or_an_improvement():
         assert value == 1 and math.isnan(low) and math.isnan(high)
 
 
-def test_the_wide_interval_of_one_tasks_mean_is_students_widened():
-    value, low, high = aggregate([[1, 2, 3]], "mean", method="wide")
-    assert value == 2 and high - 2 == 2 - low == pytest.approx(3 * 2.484, rel=0.05)
-    assert aggregate([[1, 2, 3]], "mean", method="wide").within((0, 5)) == (2, 0, 5)
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 6])
+def test_winning_every_pair_settles_the_order_when_mann_and_whitneys_exact_test_does(seeds):
+    first, second = np.arange(seeds) + 900, np.arange(seeds)
+    settled = stats.mannwhitneyu(first, second, method="exact").pvalue < 0.05
+    assert (improvement([first], [second]).low > 0.5) == settled
 
 
-@pytest.mark.parametrize("seeds", [3, 5])
-@pytest.mark.parametrize("kind", KINDS)
-def test_wide_intervals_cover_nine_times_in_ten(kind, seeds):
-    assert coverage(kind, "mean", 1, seeds, 600, "wide") >= 0.9
+def test_the_intervals_on_one_task_are_students_welchs_and_the_paired_one():
+    rng = np.random.default_rng(0)
+    for n, m in rng.integers(2, 12, (20, 2)):
+        x, y, z = rng.normal(5, 1, n), rng.normal(0, 4, m), rng.normal(0, 4, n)
+        for ours, test in [
+            (aggregate([x]), stats.ttest_1samp(x, 0)),
+            (difference([x], [y]), stats.ttest_ind(x, y, equal_var=False)),
+            (difference([x], [z], paired=True), stats.ttest_rel(x, z)),
+        ]:
+            assert ours[1:] == pytest.approx(test.confidence_interval())
+    assert aggregate([[1, 2, 3]]).within((0, 4)) == (2, 0, 4)
+    with pytest.raises(ValueError, match="same seeds"):
+        difference([[1, 2]], [[1]], paired=True)
 
 
-def test_wide_intervals_of_shares_are_the_exact_binomial_ones():
-    exact = stats.binomtest(2, 3).proportion_ci()
-    assert profile([[1, 2, 3]], [1.5], method="wide")[0] == pytest.approx((2 / 3, *exact))
-    # Three wins in three could come from a chance as low as the cube root of 0.025.
-    assert improvement([[4, 5, 6]], [[1, 2, 3]], method="wide") == pytest.approx(
-        (1, 0.025 ** (1 / 3), 1)
-    )
+@pytest.mark.parametrize(
+    ("statistic", "tasks"), [("mean", 1), ("mean", 5), ("iqm", 3), ("difference", 1)]
+)
+def test_three_seeds_cover_nine_times_in_ten_on_normal_scores(statistic, tasks):
+    assert coverage("normal", statistic, tasks, seeds=3, trials=400) >= 0.9

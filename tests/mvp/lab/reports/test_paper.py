@@ -8,13 +8,11 @@ import pytest
 from matplotlib.text import Text
 
 from full import report
-from full.reports.study import study
+from full.reports.scoring import score
 from full.stored import load
-from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.reading.choosing import arranged
-from mvp.lab.reports import charts, typeset
-from mvp.lab.reports.finding import finding
-from mvp.lab.reports.study import aggregates
+from mvp.lab.reports import figures, tables, typeset
 from mvp.settings import InputError
 from tests.full.folders import run_folder
 
@@ -37,30 +35,30 @@ def scored(**methods):
             {"a": [1, 2], "b": [3, 40]},
             "“b” has the highest.*21.5. Next is “a”, with 1.5.*not settle",
         ),
-        ({"a": range(20, 32), "b": range(12)}, "“a” has.*support that order.*probability 1.00"),
+        ({"a": range(20, 32), "b": range(12)}, "“a” has.*support that order.*difference is 20.0"),
         ({"a": [1], "b": [3]}, "may be luck"),
         ({"a": [1, 3], "b": [2, 2]}, "share the highest"),
         ({"a": [1, 3]}, "of “a” is 2."),
     ],
 )
 def test_the_finding_claims_no_more_than_the_seeds_show(methods, words):
-    found = study(scored(**methods))
-    assert re.search(words, finding(found, {"aggregates": aggregates(found)}))
+    found = score(scored(**methods))
+    assert re.search(words, tables.finding(found))
 
 
 def test_a_method_keeps_its_colour_under_another_name_and_place():
     results = scored(a=[1], ofn=[2], z=[3])
-    assert study(results).colours == {"a": 0, "ofn": 1, "z": 2}
-    moved = study(arranged(results, Paper(rename=("z", "Ours"), order=("Ours", "ofn"))))
-    assert moved.methods == ["Ours", "ofn", "a"] and moved.colours == {"a": 0, "ofn": 1, "Ours": 2}
+    assert results.runs[["method", "colour"]].values.tolist() == [["a", 0], ["ofn", 1], ["z", 2]]
+    moved = arranged(results, FigureFlags(rename=("z", "Ours"), order=("Ours", "ofn"))).runs
+    assert moved[["method", "colour"]].values.tolist() == [["Ours", 2], ["ofn", 1], ["a", 0]]
     for paper, cause in [(("z", "a"), "one name"), (("y", "b"), "no method"), (("z",), "pairs")]:
         with pytest.raises(InputError, match=cause):
-            arranged(results, Paper(rename=paper))
+            arranged(results, FigureFlags(rename=paper))
 
 
 def test_at_a_columns_width_all_text_is_readable_and_inside_the_figure():
-    found = study(scored(**{"a method with a long name": [1, 2], "b": [3, 4]}))
-    figure = charts.aggregates(found, aggregates(found))
+    found = score(scored(**{"a method with a long name": [1, 2], "b": [3, 4]}))
+    figure = figures.aggregates(found)
     typeset.fit(figure, 3.25)
     figure.draw_without_rendering()
     box = figure.get_tightbbox()
@@ -69,11 +67,26 @@ def test_at_a_columns_width_all_text_is_readable_and_inside_the_figure():
     assert all(panel.get_yticklabels()[1].get_text() == "b" for panel in figure.axes)
 
 
+def test_one_name_renames_and_orders_all_its_variants():
+    names = FigureFlags(rename=("SAC", "Plain"), order=("Plain",)).names(["X", "SAC, lr=1", "SAC2"])
+    assert [*names.values()] == ["Plain, lr=1", "X", "SAC2"]
+
+
+def test_logarithmic_ticks_are_typeset_at_a_columns_width():
+    run_folder("a", "a", {0: [0, 1, 2]}, q=1e15)
+    figure = figures.curves(score(load("a")), "q_mean")
+    figure.axes[0].set_ylim(-1e12, 1e15)
+    typeset.fit(figure, 3.25)
+    figure.draw_without_rendering()
+    ticks = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    assert len(ticks) > 3 and all(re.fullmatch(r"\$[^\n]*\$", tick) for tick in ticks)
+
+
 def test_names_stay_text_in_both_tables():
     rows = pd.DataFrame({"Mean": ["1 (0 to 2)"]}, index=["[a_b] $5% | <i>\\x\n&"])
-    typeset.write_tables(Path(), rows, "Scores")
+    tables.write(Path("scores"), rows, "Scores")
     latex = (
-        r"{[a\_b] \$5\% \textbar{} \textless{}i\textgreater{}\textbackslash{}x \&} & 1 (0 to 2) \\"
+        r"{[a\_b] \$5\% \textbar{} \textless{}i\textgreater{}\textbackslash x \&} & 1 (0 to 2) \\"
     )
     assert latex in Path("scores.tex").read_text().splitlines()
     markdown = r"| \[a\_b\] \$5% \| \<i\>\\x \& | 1 (0 to 2) |"

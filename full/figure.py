@@ -1,0 +1,46 @@
+"""The figure of one training folder."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from full.config import Config
+from full.reports import events
+from mvp.lab.commands.naming import describe
+from mvp.lab.reading.collection import Stored
+from mvp.lab.reports import figures
+
+
+def training_figure(
+    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, config: Config
+) -> Figure:
+    """Draws the return against data, and the rest against updates, so that priming has room."""
+    run = {"method": "all seeds", "task": config.task}
+    runs = rows[["seed"]].drop_duplicates().assign(**run, colour=0, switch_at=config.switch_at)
+    runs["settings"] = [describe(config)] * len(runs)
+    tables = {"runs": runs, "eval": evaluations.assign(**run), "train": rows.assign(**run)}
+    results = Stored._make(tables.get(name, runs[:0]) for name in Stored._fields)
+    own = "temperature" if "temperature" in rows else "grad_norm"
+    columns = ["return", "q_mean", "q_error", "critic_loss", own, "srank"]
+    first = rows[rows["seed"] == rows["seed"].min()]
+
+    def resets(_: str, x: str) -> list[float]:
+        return _resets(first, x, events.interventions(config, x))
+
+    return figures.curves(results, *columns, x="updates", resets=resets, title=title)
+
+
+def _resets(rows: pd.DataFrame, x: str, planned: list[float]) -> list[float]:
+    """The rows count the resets, and the settings say where between two rows they fell.
+
+    Where the two disagree, as in a fork with new settings, the mark is at the later row.
+    """
+    marks: list[float] = []
+    made = np.diff(rows["resets"], prepend=0)
+    for (start, end), count in zip(pairwise([0, *rows[x]]), made, strict=True):
+        if count:
+            due = [at for at in planned if start <= at < end]
+            marks += due if len(due) == count else [end]
+    return marks
