@@ -136,9 +136,7 @@ def _paired_by_step(
         nearest = " or ".join(
             f"{step:,}" for step in sorted(known[(known - at).abs().nsmallest(2).index])
         )
-        raise InputError(
-            f"--at {at:,}: no run was evaluated at that step; the nearest is at {nearest}"
-        )
+        raise InputError(f"--at {at:,}: no run was evaluated then; the nearest step is {nearest}")
     return rows, scored_at
 
 

@@ -144,6 +144,7 @@ def improvement(
     overlap = (1 - chance) / (2 - chance) + chance / (1 + chance)
     variances = chance * (1 - chance) * (1 + ((n + m) / 2 - 1) * overlap) / (n * m)
     reach = scipy.special.ndtri((1 + confidence) / 2) * np.sqrt(variances.sum(1)) / len(pairs)
+    reach += 0.5 / (n * m).sum()  # the continuity correction: wins come in whole numbers
     plausible = chance[abs(chance[:, 0] - value) <= reach]
     return Estimate(value, float(plausible.min()), float(plausible.max()))
 

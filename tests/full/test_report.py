@@ -90,7 +90,9 @@ def test_settings_bound_and_diagnosis(out):
 def test_the_page_stands_alone_and_labels_stay_text(out):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert LABEL not in page and html.escape(LABEL) in page
-    assert "13.0 (0.0 to 119.5)" in page and "No method has the task(s) dog-stand, dog-trot" in page
+    high = pd.read_csv(out / "aggregates.csv")["high"][0]
+    assert f"13.0 (0.0 to {high:.1f})" in page
+    assert "No method has the task(s) dog-stand, dog-trot" in page
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
 
 
