@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from full import loading
 from full.envs.tasks import MOTORS, TASKS, Frames, canonical
 from mvp.core.options import Options
-from mvp.lab.commands.naming import departures, text
+from mvp.lab.commands.naming import describe, labels, text
 from mvp.settings import InputError, Needs, flag, require, setting
 
 UPDATE_COST = 10  # an update takes about as long as this many simulator steps
@@ -224,8 +224,8 @@ CHANGES: dict[str, dict[str, Any]] = {
         "tau": 0.2,
         "discount": 0.98,
         "initial_temperature": 0.1,
-        "eval_every": 4000,
-        "eval_episodes": 3,
+        "eval_every": 2000,
+        "eval_episodes": 2,
         "log_every": 1000,
     },
     # XQC with a sixth of the arithmetic in each update, and a quarter of the updates.
@@ -269,10 +269,9 @@ NOT_THE_METHOD = ("task", "steps", "eval_every", "eval_episodes", "log_every", "
 
 def method_label(config: Config, base: Config | None = None) -> str:
     """The algorithm, the ratio, and whatever else departs from `base`, such as a preset."""
-    name = f"{config.algorithm}{'+ofn' * config.ofn}"
-    base = base or Config(algorithm=config.algorithm)
-    rest = departures(config, base, ("algorithm", "ofn", "replay_ratio", *NOT_THE_METHOD))
-    # The paper calls SAC with OFN just "OFN".
-    return " ".join(
-        [{"sac+ofn": "ofn"}.get(name, name), f"ratio={text(config.replay_ratio)}", *rest]
-    )
+    name = f"{config.algorithm}+ofn" if config.ofn else str(config.algorithm)
+    name = "ofn" if name == "sac+ofn" else name  # as the paper calls it
+    usual = describe(Config(algorithm=config.algorithm)) | (describe(base) if base else {})
+    ignore = ("algorithm", "ofn", "replay_ratio", *NOT_THE_METHOD)
+    name += f" ratio={text(config.replay_ratio)}"
+    return labels([describe(config)], [name], usual, ignore)[0]

@@ -33,9 +33,6 @@ def frame_maker(env: gym.Env[Any, Any], task: str, frames: Frames) -> FrameMaker
     return lambda _: _grey(render(env, task), frames.size)
 
 
-eye = frame_maker
-
-
 def require_pictures(task: str, frames: Frames | None) -> None:
     """Refuses a Gymnasium task that shows one flat colour, whatever random actions do."""
     if not frames or task in TASKS or is_atari(task):

@@ -1,6 +1,6 @@
-"""The rewards of the dog and the humanoid, in plain arithmetic on single numbers.
+"""The rewards of the dog, the humanoid and the cartpole, in plain arithmetic on single numbers.
 
-dm_control computes them with many NumPy calls on tiny arrays, which take a quarter of each step.
+dm_control computes them with many NumPy calls on tiny arrays, which take much of each step.
 These give the same numbers, and a test compares the two. Each reward is a product of factors
 between 0 and 1.
 """
@@ -27,6 +27,8 @@ def quick_reward(name: str, task: Any, physics: Any) -> Reward | None:
         return dog(task, physics, DOG_SPEEDS[gait])
     if body == "humanoid" and gait in HUMANOID_SPEEDS:
         return humanoid(physics, HUMANOID_SPEEDS[gait])
+    if name in ("cartpole-balance", "cartpole-swingup"):
+        return cartpole(physics)
     return None
 
 
@@ -71,6 +73,20 @@ def humanoid(physics: Any, speed: float) -> Reward:
         else:
             pace = (bell(abs(velocity.item(0)), 2) + bell(abs(velocity.item(1)), 2)) / 2
         return gentle * standing * pace
+
+    return reward
+
+
+def cartpole(physics: Any) -> Reward:
+    """Hold the pole upright and still, with little force, near the middle of the track."""
+    data = physics.data
+    position, velocity, control, pole = data.qpos, data.qvel, data.ctrl, data.xmat[2]
+
+    def reward(_: Any) -> float:
+        upright = (pole.item(UP) + 1) / 2
+        gentle = (4 + max(1 - control.item(0) ** 2, 0.0)) / 5
+        still = (1 + bell(abs(velocity.item(1)), 5)) / 2
+        return upright * gentle * still * ((1 + bell(abs(position.item(0)), 2)) / 2)
 
     return reward
 

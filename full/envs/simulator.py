@@ -1,6 +1,5 @@
 """An environment as the agent meets it: actions in ±1, repeated; faults survived; resumable."""
 
-import os
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -11,7 +10,7 @@ from full.control import SimulatorFault, make_env
 from full.envs.actions import actions_of
 from full.envs.atari import make_atari
 from full.envs.foreign import make_foreign
-from full.envs.pixels import eye
+from full.envs.pixels import frame_maker
 from full.envs.tasks import TASKS, Frames, is_atari
 from mvp.core.seeding import Rng, next_seed, stream
 from mvp.lab.commands.console import warn, warn_once
@@ -48,7 +47,7 @@ class Simulator:
             warn_once(f"{task} has actions without bounds, so they are kept to a range of 2, as ±1")
         suite: Any = self.env.unwrapped
         self._observe = suite.observe_on_request() if task in TASKS else None
-        self._eye = frames and eye(self.env, task, frames)
+        self._make_frame = frames and frame_maker(self.env, task, frames)
         self.obs: np.ndarray = (
             np.zeros((frames.stack, frames.size, frames.size), np.uint8)
             if frames
@@ -91,13 +90,13 @@ class Simulator:
 
     def _see(self, obs: Any) -> None:
         """A frame is drawn once for each decision, and not for each repeat."""
-        if self._eye:
-            self.obs = np.concatenate([self.obs[1:], self._eye(obs)[None]])
+        if self._make_frame:
+            self.obs = np.concatenate([self.obs[1:], self._make_frame(obs)[None]])
         else:
             self.obs = _checked(self._observe() if self._observe else obs)
 
     def _forget_earlier_frames(self) -> None:
-        if self._eye:
+        if self._make_frame:
             self.obs = self.obs[-1:].repeat(len(self.obs), axis=0)
 
 
@@ -106,7 +105,6 @@ def _make(task: str, episode_steps: int, frames: Frames | None) -> gym.Env[Any, 
         return make_env(task, episode_steps)
     if is_atari(task):
         return make_atari(task, frames.size, episode_steps)
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a display
     return make_foreign(task, episode_steps, render_mode="rgb_array")
 
 

@@ -221,7 +221,7 @@ def _measure(config: Config, seeds: int, device: torch.device) -> Costs:
 def _time_parts(state: State) -> tuple[float, float, float, float]:
     """A decision and an update of the whole stack; an episode and a row of one seed."""
     runs, device = tuple(range(len(state.seeds))), state.device
-    stages, learn = loop.train(state), accelerate.choose(state)
+    stages, learn = loop.train(state), accelerate.choose(state, brief=True)
     episode = timing.timed(lambda: next(stages)) / len(runs)  # the evaluation at step 0
     pace = timing.pace(stages, lambda count: learn(state, UpdateGroup(runs, count, False)), device)
     return *pace, episode, timing.timed(lambda: measure.diagnostics(state, [0]), 1, device)

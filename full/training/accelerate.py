@@ -1,6 +1,6 @@
-"""The same update, faster: compiled losses inside a CUDA graph, or compiled code for a CPU.
+"""The same update, faster: compiled losses inside a CUDA graph. cpu.py serves a CPU.
 
-Both replay operations on fixed addresses. So a group's replay slots and noise are written into
+A graph replays operations on fixed addresses. So a group's replay slots and noise are written into
 fixed tensors first, and a counter on the device picks each update's share. Resets and checkpoint
 loads write in place, so the graph sees them too.
 """
@@ -16,8 +16,7 @@ import numpy as np
 import torch
 
 from full.agent import Agent
-from full.loading import NAMES
-from full.training import loop, onednn
+from full.training import cpu, loop
 from full.training.state import State
 from mvp.core.clock import UpdateGroup
 from mvp.core.optim import Phase
@@ -28,54 +27,26 @@ from mvp.lab.commands.console import say, warn
 
 Step = Callable[[], None]
 WARM_UPS = 3
-# A run on a CPU is compiled once it has made this many updates. The switch does not depend on
-# --steps, so a run that is extended later rounds as one that was long from the start.
-COMPILE_AFTER = 50_000
-SOONER = 10  # times, for networks that run layer by layer, where compiling gains far more
 
 
-def choose(state: State) -> loop.Learn:
-    """The fastest way to learn that this device and these settings allow."""
+def choose(state: State, brief: bool = False) -> loop.Learn:
+    """The fastest way to learn that this device and these settings allow.
+
+    A `brief` trial, which only measures the pace, does not wait for the C++ compiler.
+    """
     if state.device.type == "cpu":
-        learn = CompiledLater(state) if suits_compiling(state) else loop.learn
-        return onednn.products()(learn) if onednn.helps(state.config) else learn
+        if brief or not cpu.is_worth_tracing(state):
+            return cpu.choose(state)
+        from full.training.tracing import compile_whole  # which takes seconds to load
+
+        say("Compiling the update, which can take a few minutes.")
+        return cpu.with_best_products(FixedUpdates(state, state.agent, compile_whole), state)
     if state.device.type != "cuda":
         return loop.learn
     if reason := needs_python(state):
         say(f"Updates run eagerly, without a CUDA graph, because of {reason}.")
         return loop.learn
     return FixedUpdates(state, with_compiled_losses(state.agent), capture)
-
-
-def suits_compiling(state: State) -> bool:
-    """A trace would silently miss any Python variable or hook that a user's code changes."""
-    config = state.config
-    interventions = config.intervention, *(timed.intervention for timed in config.schedules)
-    own_code = config.algorithm not in NAMES or config.encoder or any(map(callable, interventions))
-    return not (own_code or config.frames or needs_python(state))
-
-
-class CompiledLater:
-    """`loop.learn` at first, so that a short run does not wait for the compiler."""
-
-    def __init__(self, state: State) -> None:
-        self._variables = dict(vars(state.agent))
-        self._later: loop.Learn | None = None
-        batched = all(learner.network.batched for learner in state.learners.values())
-        self._after = COMPILE_AFTER if batched else -(-COMPILE_AFTER // SOONER)
-
-    def __call__(self, state: State, group: UpdateGroup) -> None:
-        if state.clock.updates.min() < self._after:
-            return loop.learn(state, group)
-        if any(x is not self._variables.get(name) for name, x in vars(state.agent).items()):
-            # Someone has edited the algorithm's file, and its update now assigns to the agent.
-            return loop.learn(state, group)
-        if not self._later:
-            from full.training.tracing import compile_whole  # which takes seconds to load
-
-            say("Compiling the update, which can take a few minutes.")
-            self._later = FixedUpdates(state, state.agent, compile_whole)
-        return self._later(state, group)
 
 
 def needs_python(state: State) -> str | None:

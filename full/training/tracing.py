@@ -1,9 +1,8 @@
-"""A whole update as compiled code for a CPU, with its gradients.
+"""XQC's whole update as compiled code for a CPU, with its gradients.
 
-The update is run once while PyTorch writes down its operations, so an edit to it is traced like any
-other line. The compiler, Inductor, then joins all that lies between two matrix products into one
-loop of C++. The operations that change weights stay as they are, because Inductor's version of
-Adam takes four times as long as PyTorch's own.
+The update is run once while PyTorch writes down its operations. The compiler, Inductor, then joins
+all that lies between two matrix products into one loop of C++. The operations that change weights
+stay as they are, because Inductor's version of Adam takes four times as long as PyTorch's own.
 """
 
 from collections.abc import Callable

@@ -1,27 +1,22 @@
 """When the compiled kernel may stand in for `loop.learn`: only where it computes the same."""
 
-from typing import Any
-
 import numpy as np
 from torch import nn
 
 from mvp import dqn
 from mvp.config import Config
-from mvp.core import optim, samplers
-from mvp.core.batching.guard import fingerprint, is_unchanged
-from mvp.core.batching.stack import Stack
+from mvp.core import optim
+from mvp.core.batching.guard import CORE, is_unchanged, is_unedited
 from mvp.core.clock import UpdateGroup
 from mvp.core.nets import Ensemble, flatten
-from mvp.core.samplers import BLOCK, Sampling
+from mvp.core.samplers import BLOCK
 from mvp.core.seeding import torch_seeded
-from mvp.core.state import TrainingState
 from mvp.training import loop
 from mvp.training.state import State, most_steps
 
 MOST_STATES = 16  # the kernel looks for every state in each batch
 FEWEST_UPDATES = 2000  # of a run; for fewer, loading the kernel takes longer than it saves
-# Of the code in `_stands_in_for`, as it was when the kernel was last held to it.
-WRITTEN_FOR = "f8d633c9c05c8e6d"
+STANDS_FOR = ("mvp.dqn", "mvp.training.loop", *CORE)
 
 
 def choose(state: State) -> loop.Learn:
@@ -35,28 +30,17 @@ def is_long(config: Config) -> bool:
 
 def obstacle(config: Config) -> str | None:
     """What keeps this config from the kernel, if anything does."""
+    rules = {optim.RULES[config.optimiser_for(priming)] for priming in (True, False)}
     others = {
         "your own equations": config.equations,
-        "another optimiser": {config.optimiser_for(True), config.optimiser_for(False)} != {"adam"},
+        "another optimiser": rules != {optim.adam},
         "prioritised replay": config.sampler == "prioritised",
         "--n-step": config.n_step > 1,
         "a large map": config.lake.states > MOST_STATES,
-        "an edit to DQN's code": fingerprint(_stands_in_for()) != WRITTEN_FOR,
+        "an edit to DQN's code": not is_unedited(*STANDS_FOR),
     }
     reason = next((reason for reason, holds in others.items() if holds), None)
     return reason or (None if _is_stock(config) else "another network")
-
-
-def _stands_in_for() -> list[Any]:
-    agent, learner = dqn.Agent, optim.Learner
-    return [
-        *(loop.learn, TrainingState.__init__, TrainingState.phase),
-        *(samplers.make_sampling, Sampling.samples, Sampling.sample_at, Sampling.learned),
-        *(learner.__call__, Stack.__call__, Stack.backward, optim.Optimiser._count_step),
-        *(agent.__init__, agent.update, agent.target_values, agent.copy_target, agent.q_values),
-        *(dqn.state_value, dqn.td_target, dqn.td_error, dqn.critic_loss),
-        *(optim.RULES["adam"], learner.step, learner.update_target, optim.Optimiser.step),
-    ]
 
 
 def _is_stock(config: Config) -> bool:

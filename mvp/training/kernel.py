@@ -9,26 +9,15 @@ its biases start, and its numbers of inputs and outputs. The activations `x`, an
 with respect to them, have a row for the input and one for each layer.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 
-Array = Any
+from mvp.core.jit import Array, Cached, compiled
+
 F, U = np.float32, np.uint64  # with an unsigned index, Numba makes no check for a negative one
 CHUNK = U(256)  # Adam skips this many weights together
-# Sums may be reordered, but NaN and infinity keep their meaning, since a run may diverge.
-OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"}}
 
 
-def compiled(function: Any) -> Any:
-    try:
-        return numba.njit(function, cache=True, **OPTIONS)
-    except RuntimeError:  # neither this folder nor the user's home can be written to
-        return numba.njit(function, **OPTIONS)
-
-
-@compiled
+@Cached
 def learn(
     runs: Array,
     network: tuple[Array, Array, Array, Array, bool],

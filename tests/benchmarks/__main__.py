@@ -1,7 +1,7 @@
 """Benchmarks: python -m tests.benchmarks [NAME...] [--brief]
 
-The names are lake, sac, algorithms, simulators, long, gpu and report. With none, it runs the first
-two. The peers come with the extra `bench`. Leave the machine idle.
+The names are lake, sac, algorithms, paths, stacks, simulators, long, gpu and report. With none, it
+runs the first two. The peers come with the extra `bench`. Leave the machine idle.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import torch
 
 from mvp.lab.execution.machine import cores
 
-NAMES = ("lake", "sac", "algorithms", "simulators", "long", "gpu", "report")
+NAMES = ("lake", "sac", "algorithms", "paths", "stacks", "simulators", "long", "gpu", "report")
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("names", nargs="*")

@@ -1,22 +1,33 @@
-"""A batched network may stand in for a module only while that module's source is unchanged.
+"""A fast path may stand in for code only while that code is unedited.
 
 Otherwise a student could edit `OFN.forward` and see no effect, since the fast paths hold their own
-version of it. After an edit, each run's network runs as the ordinary module that it is.
+version of it. After an edit, the code runs as it is written.
 """
 
 import ast
-import hashlib
+import importlib
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import cache
+from types import CodeType, ModuleType
 from typing import Any
 
 from torch import nn
 
 from mvp.core.nets import OFN, Ensemble, Network
+from mvp.released import is_as_released
 
-# The body of each `forward` that layers.py, backprop.py and stack.py were written to match.
+# What every algorithm's update passes through, beside its own file and its tier's loop.
+CORE = (
+    "mvp.core.nets",
+    "mvp.core.optim",
+    "mvp.core.samplers",
+    "mvp.core.state",
+    "mvp.core.batching.layers",
+    "mvp.core.batching.stack",
+)
+# The body of each `forward` that layers.py and stack.py were written to match.
 KNOWN = {
     OFN: "return nn.functional.normalize(features, dim=-1, eps=self.FLOOR)",
     Network: "return super().forward(torch.cat(inputs, dim=-1))",
@@ -33,21 +44,59 @@ def is_unchanged(module: nn.Module) -> bool:
     return kind not in KNOWN or _body(kind.forward) == KNOWN[kind]
 
 
-def fingerprint(functions: Iterable[Callable[..., Any]]) -> str:
-    """It changes when the code of any of these does, but not with comments or layout."""
-    bodies = [_body(inspect.unwrap(function), decorated=True) for function in functions]
-    return hashlib.sha256(repr(bodies).encode()).hexdigest()[:16]
+def is_unedited(*modules: str) -> bool:
+    """Whether these modules are as they were released, both on disk and in this process.
+
+    Comments, docstrings and layout do not count.
+    """
+    return all(
+        is_as_released(name) and _runs_its_file(importlib.import_module(name)) for name in modules
+    )
+
+
+def _runs_its_file(module: ModuleType) -> bool:
+    """False if a notebook or a script has replaced one of its functions."""
+    for code in _functions(inspect.getsource(module)):
+        found: Any = module
+        for name in code.co_qualname.split("."):
+            found = inspect.getattr_static(found, name, None)
+        found = getattr(found, "fget", None) or getattr(found, "func", found)  # of a property
+        while _is_known_decorator(found):
+            found = found.__wrapped__
+        if getattr(found, "__code__", None) != code:
+            return False
+    return True
+
+
+def _is_known_decorator(function: Any) -> bool:
+    """Such as `cache` or `torch.no_grad()`. A user's own wrapper is an edit."""
+    home = getattr(function, "__globals__", {}).get("__name__", "functools")
+    return hasattr(function, "__wrapped__") and home.startswith(
+        ("functools", "contextlib", "torch.")
+    )
 
 
 @cache
-def _body(function: Callable[..., Any], decorated: bool = False) -> str | None:
+def _functions(source: str) -> list[CodeType]:
+    return [*_functions_in(compile(source, "", "exec", dont_inherit=True))]
+
+
+def _functions_in(code: CodeType) -> Iterator[CodeType]:
+    """The functions of a module or a class, and the methods of its classes."""
+    for part in code.co_consts:
+        # Python makes functions of its own for comprehensions and, from 3.14 on, annotations.
+        if isinstance(part, CodeType) and not part.co_name.startswith(("<", "__annotate")):
+            yield from [part] if part.co_flags & inspect.CO_NEWLOCALS else _functions_in(part)
+
+
+@cache
+def _body(function: Callable[..., Any]) -> str | None:
     """Without comments, layout or a docstring. None if that cannot be told."""
     try:
         (node,) = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body
     except (AttributeError, OSError, SyntaxError, ValueError):
         return None
-    if not isinstance(node, ast.FunctionDef) or (node.decorator_list and not decorated):
+    if not isinstance(node, ast.FunctionDef) or node.decorator_list:
         return None
-    # Decorators and default arguments count as code.
-    parts = [*node.decorator_list, *node.args.defaults, *node.body[bool(ast.get_docstring(node)) :]]
+    parts = [*node.args.defaults, *node.body[bool(ast.get_docstring(node)) :]]
     return "\n".join(map(ast.unparse, parts))

@@ -38,6 +38,23 @@ def test_a_reward_is_exactly_dm_controls_in_any_pose(name):
     assert min(rewards) < 0.1 and max(rewards) > 0.9
 
 
-@pytest.mark.parametrize("name", ["dog-fetch", "humanoid-run_pure_state", "humanoid_CMU-stand"])
+@pytest.mark.parametrize("name", ["cartpole-balance", "cartpole-swingup"])
+def test_so_is_the_cartpoles(name):
+    world, rng, rewards = ControlTask(name), np.random.default_rng(0), []
+    task, physics = world.env.task, world.env.physics
+    ours = quick_reward(name, task, physics)
+    for _ in range(300):
+        size = rng.choice([0, 0.1, 3])
+        physics.data.qpos[:], physics.data.qvel[:] = size * rng.normal(size=(2, 2))
+        physics.data.ctrl[:] = size * rng.uniform(-1, 1)
+        physics.forward()
+        rewards.append(task.get_reward(physics))
+        assert ours(physics) == rewards[-1]
+    assert min(rewards) < 0.1 and max(rewards) > 0.9
+
+
+@pytest.mark.parametrize(
+    "name", ["dog-fetch", "humanoid-run_pure_state", "humanoid_CMU-stand", "cartpole-two_poles"]
+)
 def test_other_tasks_keep_their_own_reward(name):
     assert quick_reward(name, None, None) is None

@@ -40,7 +40,7 @@ SPARSE = {"hidden": (256, 64), "replay_ratio": 3, "batch_size": 2, "lr": 1e-3}
 def test_it_equals_the_plain_loop(changes):
     config = Config(**BRIEF | changes)
     plain, state = (State([(config, seed) for seed in range(3)]) for _ in range(2))
-    assert fast.obstacle(config) is None, fast.fingerprint(fast._stands_in_for())
+    assert fast.obstacle(config) is None
     list(loop.train(plain))
     list(loop.train(state, fast.Kernel(state)))
     assert state.clock.updates.min() > 0 and np.array_equal(state.rewards, plain.rewards)

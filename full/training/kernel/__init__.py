@@ -1,0 +1,1 @@
+"""SAC's update as one compiled function. `cpu.py` decides when it may stand in for `sac.py`."""

@@ -1,0 +1,121 @@
+"""Hands the tensors of a `State` to the compiled update, as arrays that share their memory."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (it loads the BLAS whose threads are set below)
+import torch
+from threadpoolctl import ThreadpoolController
+
+from full.training import loop
+from full.training.kernel import products, update
+from full.training.kernel.networks import Adam, Network
+from full.training.kernel.policy import Policy
+from full.training.state import State
+from mvp.core import optim
+from mvp.core.clock import UpdateGroup
+from mvp.core.nets import members
+from mvp.core.optim import Learner
+
+MOST_NUMBERS = 2**20  # of the observations that are gathered from the buffer at one time
+
+
+class Kernel:
+    """Takes the place of `loop.learn`, with the same batches and the same noise."""
+
+    def __init__(self, state: State) -> None:
+        config, self._threads = state.config, torch.get_num_threads()
+        large = products.large(self._threads)
+        self._agent = _agent(state, large)
+        critic, actor, temperature = map(state.learners.get, ("critic", "actor", "temperature"))
+        assert critic and actor and temperature
+        target = critic.target.weights.numpy()
+        self._learners = update.Learners(_adam(critic), target, _adam(actor), _adam(temperature))
+        numbers = state.pool.obs.size * config.batch_size * config.n_step
+        self._at_once = max(MOST_NUMBERS // numbers, 1)
+        products_sizes = (layer[2] * layer[3] for layer in self._agent.critic.layers)
+        uses_blas = max(products_sizes) * config.batch_size >= large
+        self._blas = ThreadpoolController().select(user_api="blas") if uses_blas else None
+
+    def __call__(self, state: State, group: UpdateGroup) -> None:
+        config, runs = state.config, np.array(group.runs)
+        noise = loop.draw_noise(state, group).numpy()
+        noise = noise.reshape(*noise.shape[:2], 2, config.batch_size, -1)
+        # It seeds PyTorch's generator, from which a user's sampler may draw.
+        with state.learning(group.runs) if callable(config.sampler) else nullcontext():
+            slots = state.sampling.slots(group.runs, group.updates)
+        with self._blas.limit(limits=self._threads) if self._blas else nullcontext():
+            for done in range(0, group.updates, self._at_once):
+                some = slice(done, done + self._at_once)
+                batches, their_noise = _batches(state, slots[some]), noise[:, some]
+                update.learn(
+                    runs, self._agent, self._learners, batches, np.ascontiguousarray(their_noise)
+                )
+
+
+def _batches(state: State, slots: torch.Tensor) -> update.Batches:
+    """The ordinary code makes the n-step returns, and normalises the observations."""
+    sample = state.normalised(state.sampling.sample_at(slots))
+    discount = np.empty(slots.shape, np.float32)
+    discount[:] = np.asarray(sample.discount)
+    obs, action, reward, next_obs, terminal = (x.contiguous().numpy() for x in sample.batch)
+    return update.Batches(obs, action, reward, next_obs, terminal, discount)
+
+
+def _agent(state: State, large: int) -> update.Agent:
+    config: Any = state.config
+    size, actions = config.batch_size, state.pool.action_size
+    critic, actor = (_network(state.learners[name], size, large) for name in ("critic", "actor"))
+    highest = sys.modules[type(state.agent).__module__].LOG_STD_MAX
+    offset, squashed, terms = _zeros(3, actions, size)
+    return update.Agent(
+        tau=float(config.tau),
+        target_entropy=float(config.target_entropy * actions),
+        mean_of_critics=config.combine_critics == "mean",
+        critic=critic,
+        critic_units=_zeros(config.critics, *critic.units.shape),
+        critic_norms=_zeros(config.critics, *critic.norms.shape),
+        actor=actor,
+        policy=Policy(
+            (float(config.log_std_min), float(highest)), offset, squashed, terms, _zeros(size)
+        ),
+        inputs=_zeros(state.pool.obs.shape[1] + actions, size),
+        q=_zeros(config.critics, size),
+        value=_zeros(size),
+        at_action=_zeros(2, actions, size),
+    )
+
+
+def _network(learner: Learner, batch_size: int, large: int) -> Network:
+    stack = learner.network
+    network = members(stack[0])[0]
+    views = [*stack.named(stack.weights[0]).values()][: len([*network.parameters()])]
+    layers, rows = [], 0
+    for weight, bias in zip(views[::2], views[1::2], strict=True):
+        outputs, inputs = weight.shape
+        layers.append((weight.storage_offset(), bias.storage_offset(), inputs, outputs, rows))
+        rows += outputs
+    return Network(
+        layers=np.array(layers, np.int64),
+        units=_zeros(rows, batch_size),
+        slopes=_zeros(rows, batch_size),
+        norms=_zeros(2, batch_size),
+        floor=float(getattr(network.norm, "FLOOR", 0)),
+        spare=_zeros(max(layer[2] for layer in layers) * batch_size),
+        large=large,
+    )
+
+
+def _adam(learner: Learner) -> Adam:
+    stack, optimiser = learner.network, learner.optimiser
+    tensors = stack.weights, stack.grads, optimiser.first, optimiser.second, optimiser.steps
+    weights, grads, first, second, steps = (tensor.numpy() for tensor in tensors)
+    rates = optimiser.lr, optimiser.weight_decay, optim.BETA1, optim.BETA2, optimiser.epsilon
+    return Adam(weights, grads, first, second, steps, tuple(map(float, rates)))
+
+
+def _zeros(*shape: int) -> Any:
+    """PyTorch starts its memory where vector instructions read it fastest, and NumPy does not."""
+    return torch.zeros(shape, dtype=torch.float32).numpy()
