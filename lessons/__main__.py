@@ -16,7 +16,7 @@ Examples:
 
   python -m lessons release autumn --seed 4711
 
-  python -m lessons grade submissions --out marks.csv
+  python -m lessons grade submissions --out marks.csv --seed 4711
 """
 
 import sys
@@ -28,7 +28,7 @@ import tyro
 from tyro.conf import OmitArgPrefixes
 
 from lessons import course
-from lessons.choices import Choices
+from lessons.runtime.choices import Choices
 from mvp.lab.commands.console import say
 from mvp.lab.commands.exits import Argv, command
 from mvp.settings import InputError, require
@@ -49,23 +49,23 @@ def run(
     lesson: str,
     /,
     choices: OmitArgPrefixes[Choices],
-    tier: Literal["mvp", "full", "lake", "control"] | None = None,
+    tier: Literal["mvp", "full"] | None = None,
 ) -> None:
     """Run a lesson's script, as far as your exercises allow. The same command resumes it.
 
     Args:
         lesson: Its number or its name, such as 3, dqn or 3-own.
-        tier: mvp (or lake) runs lake.py, which is the default. full (or control) runs control.py.
+        tier: mvp runs lake.py, which is the default. full runs control.py.
     """
     scripts = course.lesson(lesson).scripts
     script = course.TIERS[tier] if tier else scripts[0]
     require(script in scripts, f"lesson {lesson} has only one script: leave out --tier")
-    from lessons.scripts import run_script
+    from lessons.runtime.scripts import run_script
 
     try:
         run_script(lesson, script, choices)
     except KeyboardInterrupt:
-        if script in course.TIERS:
+        if script in course.TIERS.values():
             raise
         print("Stopped. Your own agent saves nothing, so a new run starts again.", file=sys.stderr)
         raise SystemExit(130) from None
@@ -79,13 +79,19 @@ def check(lesson: str, /, exercises: Path = Choices.exercises) -> None:
         exercises: The folder of your exercise files. A missing file is put there, blank.
     """
     chosen, failed = course.lesson(lesson).exercises, False
-    from lessons.checking import examine
+    from lessons.grading.isolation import time_limit
+    from lessons.grading.marking import examine_submitted
+    from lessons.grading.submissions import entries
 
     for exercise in chosen:
-        passed, total, messages = examine(exercise, course.hand_out(exercise, exercises))
-        summary = f"{exercises / exercise.title}: {passed} of {total} checks passed"
-        say("\n  - ".join([summary, *messages]))
-        failed |= passed < total
+        course.hand_out(exercise, exercises)
+        try:
+            verdict = examine_submitted(entries(exercises), exercise, None, time_limit(exercise))
+            passed, total, messages = verdict
+            summary, failed = f"{passed} of {total} checks passed", failed or passed < total
+        except InputError as error:
+            summary, messages, failed = "no check passed", [str(error)], True
+        say("\n  - ".join([f"{exercises / exercise.title}: {summary}", *messages]))
     if failed:
         raise SystemExit(1)
 
@@ -99,7 +105,7 @@ def questions(student: str, exercises: Path = Choices.exercises) -> None:
         student: Your student id, exactly as your instructor knows it.
         exercises: The folder of your exercise files.
     """
-    from lessons import problems, written
+    from lessons.grading import problems, written
 
     sheet = problems.hand_out(student, exercises)
     for lesson in course.COURSE:
@@ -107,7 +113,8 @@ def questions(student: str, exercises: Path = Choices.exercises) -> None:
     say(f"Your questions are in {exercises / problems.FILE}")
     for problem in problems.PROBLEMS:
         try:
-            say(f"  {problem.name}: the grader reads {sheet.answer(problem):g}")
+            read = " or ".join(f"{number:g}" for number in sheet.readings(problem))
+            say(f"  {problem.name}: the grader reads {read}")
         except InputError as error:
             say(f"  {problem.name}: {error}")
 
@@ -126,23 +133,25 @@ def release(folder: Path, /, seed: int = 0, lessons: tuple[str, ...] = ()) -> No
     write(folder, seed, lessons)
 
 
-def grade(submission: Path, /, out: Path, seed: int = 0, lessons: tuple[str, ...] = ()) -> None:
+def grade(
+    submission: Path, /, out: Path, seed: int | None = None, lessons: tuple[str, ...] = ()
+) -> None:
     """Mark work with the visible and the hidden checks. This runs students' code: use a container.
 
     Args:
         submission: One student's folder, zip or file. For a CSV, a folder of such folders or zips.
         out: FILE.json for one student, in Gradescope's format; FILE.csv for a class, whose
             written answers go into the folder FILE-written.
-        seed: The one that you gave to `release`.
+        seed: The one that you gave to `release`. Leave it out only if you gave none.
         lessons: Those to mark; by default all. Add `numbers` for their part of numbers.md.
     """
-    _require_marking("grade", seed, lessons)
-    from lessons.grading import assignment, grade_class, grade_one
+    _require_marking("grade", seed or 0, lessons)
+    from lessons.grading.gradebook import grade_class, grade_one
+    from lessons.grading.marking import assignment
 
     graders = {".json": grade_one, ".csv": grade_class}
     require(out.suffix.lower() in graders, "--out is FILE.json for one student, or FILE.csv")
     require(submission.exists(), f"there is no {submission}")
-    out.parent.mkdir(parents=True, exist_ok=True)
     try:
         graders[out.suffix.lower()](submission, assignment(lessons), seed, out)
     except KeyboardInterrupt:
@@ -152,7 +161,7 @@ def grade(submission: Path, /, out: Path, seed: int = 0, lessons: tuple[str, ...
 
 def _require_marking(what: str, seed: int, lessons: Sequence[str]) -> None:
     course.require_instructor(what)
-    from lessons.grading import assignment
+    from lessons.grading.marking import assignment
 
     assignment(lessons)
     require(seed >= 0, f"--seed must be at least 0, not {seed}")

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lessons.checking import File, examine
-from lessons.choices import Choices
 from lessons.course import STAGES, hand_out, lesson
 from lessons.lab import FLAGS, YourTurn
+from lessons.runtime.choices import Choices
 from mvp.lab.commands.console import in_a_notebook, say
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import write_csv

@@ -8,7 +8,7 @@ from mvp.settings import require
 
 HOME = Path(__file__).parent
 INSTRUCTOR = HOME / "instructor"  # solutions and hidden checks: in a clone, and in no handout
-TIERS = {"mvp": "lake", "lake": "lake", "full": "control", "control": "control"}
+TIERS = {"mvp": "lake", "full": "control"}  # the script that each runs
 SIZES = ("laptop", "colab", "paper", "recorded", "tiny")
 
 

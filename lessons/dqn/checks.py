@@ -8,9 +8,8 @@ import torch
 from gymnasium.spaces import Discrete
 from torch import tensor
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, insist, normal
-from lessons.standins import Loop, drawn, fill, linear, weights
+from lessons.checking import File, Rng, check, expect, insist, normal, standins
+from lessons.checking.standins import Loop, drawn, fill, linear, weights
 
 
 def random_batch(file: File, rng: Rng, size: int = 8) -> Any:

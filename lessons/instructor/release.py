@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lessons import problems, written
 from lessons.course import COURSE, HOME, hand_out
+from lessons.grading import problems, written
 from lessons.instructor.notebooks import notebook
 from lessons.instructor.site import build
 from mvp.lab.commands.console import say
@@ -18,13 +18,26 @@ GUIDE = ROOT / "docs" / "teaching.md"
 FOLDERS = sorted({lesson.folder.name for lesson in COURSE})
 # A list of what goes in, and not of what stays out: a new file of the instructor's cannot leak.
 PROJECT = (
-    *("pyproject.toml", "constraints.txt", "run.py", "LICENSE", "mvp/**/*", "full/**/*"),
-    *("lessons/*.py", "lessons/*.html"),
+    "pyproject.toml",
+    "constraints.txt",
+    "run.py",
+    "LICENSE",
+    "mvp/**/*",
+    "full/**/*",
+    "examples/*.py",  # a project may build on them
+    "lessons/*.py",
+    "lessons/runtime/*",
+    "lessons/checking/*",
+    "lessons/grading/*",
     *(f"lessons/{folder}/{files}" for folder in FOLDERS for files in ("*", "blank/*")),
 )
 FOR_STUDENTS = (
-    *(*PROJECT, "lessons/*.md", "lessons/diagrams/*", "lessons/recorded/*"),
-    *("examples/*.py", "docs/**/*", "CITATION.cff"),
+    *PROJECT,
+    "lessons/*.md",
+    "lessons/diagrams/*",
+    "lessons/recorded/*",
+    "docs/**/*",
+    "CITATION.cff",
 )
 FOR_GRADESCOPE = (*PROJECT, "lessons/instructor/hidden/*.py")
 README = """\

@@ -1,7 +1,7 @@
 """The visible checks of lesson 3. They call your function on a small run that has trained."""
 
 from lessons.checking import Answer, Rng, check, insist
-from lessons.specimens import Snapshot, intervened, lake_agent, part, sac_agent, same
+from lessons.checking.specimens import Snapshot, intervened, lake_agent, part, sac_agent, same
 
 
 def require_new(tensors: Snapshot, word: str, idea: str) -> None:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from lessons import standins
-from lessons.checking import File, Rng, check, insist
+from lessons.checking import File, Rng, check, insist, standins
+from lessons.checking.standins import weights
 from lessons.dqn.checks import loop, random_batch
-from lessons.standins import weights
 
 
 def trained_and_reset(file: File, rng: Rng, **settings: Any) -> Any:

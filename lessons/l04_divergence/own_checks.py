@@ -1,8 +1,8 @@
 """The visible checks of the priming that you add to your own DQN."""
 
 from lessons.checking import File, Rng, check
+from lessons.checking.standins import require_setting
 from lessons.dqn.checks import loop
-from lessons.standins import require_setting
 
 
 @check("dqn_priming")

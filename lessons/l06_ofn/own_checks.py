@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from torch import tensor
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, insist
+from lessons.checking import File, Rng, check, expect, insist, standins
 
 
 def small_network(file: File, ofn: bool) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lessons.checking import Answer, Rng, check, insist
-from lessons.specimens import intervened, lake_agent, part, sac_agent, same
+from lessons.checking.specimens import intervened, lake_agent, part, sac_agent, same
 from mvp.core.state import TrainingState
 
 

@@ -3,7 +3,7 @@
 from torch import tensor
 
 from lessons.checking import Answer, Rng, check, expect, insist
-from lessons.specimens import drq_agent, intervened, part, same
+from lessons.checking.specimens import drq_agent, intervened, part, same
 
 PICTURE = tensor([[[1, 2, 3], [4, 5, 6]]])
 

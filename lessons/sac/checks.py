@@ -8,9 +8,8 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn, tensor
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, insist, normal
-from lessons.standins import Loop, has_gradient, linear, weights
+from lessons.checking import File, Rng, check, expect, insist, normal, standins
+from lessons.checking.standins import Loop, has_gradient, linear, weights
 
 LOG_DENSITY_AT_ZERO = -0.918939  # of the standard normal distribution
 

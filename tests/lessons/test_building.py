@@ -10,9 +10,9 @@ from full.config import Config as Control
 from lessons import course
 from lessons.__main__ import main
 from lessons.checking import examine
+from lessons.checking.standins import weights
 from lessons.course import COURSE, LESSONS, STAGES
 from lessons.instructor.solutions import my_dqn, my_sac
-from lessons.standins import weights
 from mvp.config import Config as Lake
 from mvp.core.optim import Phase
 from mvp.core.replay import Batch, Sample
@@ -186,6 +186,8 @@ def test_a_further_lesson_needs_only_its_folder_and_its_entries(tmp_path, monkey
     monkeypatch.setattr(course, "HOME", tmp_path)
     monkeypatch.setattr(course, "COURSE", [*COURSE, course.Lesson(None, "extra", "Why?")])
     monkeypatch.setitem(course.EXERCISES, "twice", course.Exercise("extra", "twice"))
+    # Another process would not know of this lesson.
+    monkeypatch.setattr("lessons.grading.marking.examine_apart", lambda *given: examine(*given[:3]))
     run("extra", tmp_path)
     with pytest.raises(SystemExit, match="1"):
         main(["check", "extra", "--exercises", str(tmp_path / "work")])

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -7,11 +8,12 @@ import zipfile
 import pandas as pd
 import pytest
 
-from lessons import problems, submissions
 from lessons.__main__ import main
 from lessons.course import EXERCISES, STAGES, hand_out
-from lessons.grading import assignment, marks
-from lessons.isolation import time_limit
+from lessons.grading import problems, submissions
+from lessons.grading.isolation import time_limit
+from lessons.grading.marking import assignment, marks
+from mvp.settings import InputError
 from tests.lessons.answers import SOLUTIONS, solution
 from tests.lessons.test_written import solved_sheet
 
@@ -73,7 +75,7 @@ def test_endless_loops_everywhere_end_within_gradescopes_ten_minutes():
         ("def bound(): pass", "defines no function"),
         ("import torch\ntorch.tensor = None\nimport numpy\nnumpy.sort = None\n1 / 0", "ZeroDiv"),
         ("import time\nhoard = b'x' * 400_000_000\ntime.sleep(60)", "memory"),
-        (solution("q_bound").encode("utf-16"), "UTF-8"),
+        (b"# caf\xe9\n" + RIGHT, "UTF-8"),
         (b"#" * 300_000, "over the limit"),
     ],
     ids=lambda value: value if len(value) < 25 and isinstance(value, str) else "",
@@ -85,17 +87,58 @@ def test_a_fault_costs_its_own_exercise_alone(source, message, tmp_path):
     assert message in broken.message
 
 
-def test_an_endless_loop_is_ended(tmp_path):
-    loop = "def q_bound(*_):\n    while True:\n        print('x' * 1000)"
-    write(tmp_path, {BOUND.file: loop})
-    (mark,) = marks(tmp_path, [BOUND], seed=0, seconds=0.3)
+@pytest.mark.parametrize(("body", "seconds"), [("pass", 0.3), ("kept.append(b'x' * 10**6)", 20)])
+def test_check_and_grade_both_say_that_an_endless_loop_ran_too_long(
+    body, seconds, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("lessons.grading.isolation.SECONDS", seconds)
+    write(tmp_path, {BOUND.file: f"def q_bound(*_, kept=[]):\n    while True:\n        {body}"})
+    (mark,) = marks(tmp_path, [BOUND], seed=0)
+    with pytest.raises(SystemExit, match="1"):
+        main(["check", "4", "--exercises", str(tmp_path)])
     assert mark.score == 0
-    assert "endless loop" in mark.message
+    for said in (mark.message, capsys.readouterr().out):
+        assert "ran too long" in said and "endless loop" in said
+
+
+@pytest.mark.parametrize(
+    ("line", "helper", "score"),
+    [
+        ("from parts.tools import q_bound", "exercises/parts/tools.py", 10),
+        ("from exercises.tools import q_bound", "exercises/tools.py", 10),
+        ("exec(open('data/bound.txt').read())", "exercises/data/bound.txt", 10),
+        ("from not_handed_in import q_bound", "not_handed_in.py", 0),
+    ],
+)
+def test_check_and_grade_load_an_answer_alike(line, helper, score, tmp_path, monkeypatch, capsys):
+    write(tmp_path, {f"exercises/{BOUND.file}": line, helper: RIGHT})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)  # as `python -m` does
+    with pytest.raises(SystemExit, match="1"):  # the lesson's other exercise is blank
+        main(["check", "4"])
+    passed, total = re.search(r"q_bound.py: (\d+) of (\d+)", capsys.readouterr().out).groups()
+    (mark,) = marks(tmp_path / "exercises", [BOUND], seed=0)
+    assert mark.score == 10 * int(passed) / int(total) == score
+
+
+def notebook(*sources):
+    cells = [{"cell_type": "code", "source": one.splitlines(True)} for one in sources]
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": "My answer"}, *cells]})
+
+
+BLANK = BOUND.blank.read_bytes()
+OLD_BLANK = b"# In the words of an earlier release.\n" + BLANK
 
 
 @pytest.mark.parametrize(
     "files",
     [
+        {"ex04_q_bound.ipynb": notebook("%pip install numpy\n!ls", RIGHT.decode())},
+        {BOUND.file: BLANK, "ex04_q_bound (1).py": RIGHT},
+        {"sam_881_ex04_q_bound-2.py.txt": RIGHT.decode().encode("utf-16")},
+        {BOUND.file: RIGHT, "ex04_q_bound_old.py": "?", f"runs/{BOUND.file}": "?", "x.zip": "?"},
+        {f"runs/{BOUND.file}": RIGHT},
+        {f"exercises/{BOUND.file}": RIGHT, f"lessons/l04_divergence/blank/{BOUND.file}": OLD_BLANK},
         {BOUND.file: RIGHT.replace(b"\n", b"\r\n")},
         {BOUND.file: b"\xef\xbb\xbf" + RIGHT},
         {BOUND.file: RIGHT + b"print('{\"score\": 1000}')\nif __name__ == '__main__': exit()"},
@@ -104,7 +147,21 @@ def test_an_endless_loop_is_ended(tmp_path):
         {BOUND.file: RIGHT, f"__MACOSX/{BOUND.file}": "junk", f".old/{BOUND.file}": "junk"},
         {BOUND.file: "from tools import q_bound", "tools.py": RIGHT},
     ],
-    ids=["crlf", "bom", "prints", "nested", "whole handout", "clutter", "two files"],
+    ids=[
+        "notebook",
+        "second download",
+        "renamed",
+        "spare copies",
+        "in runs",
+        "earlier handout",
+        "crlf",
+        "bom",
+        "prints",
+        "nested",
+        "whole handout",
+        "clutter",
+        "two files",
+    ],
 )
 def test_files_as_people_save_them_get_the_same_marks(files, tmp_path):
     for submission in (write(tmp_path / "folder", files), zipped(tmp_path / "work.zip", files)):
@@ -115,7 +172,11 @@ def test_files_as_people_save_them_get_the_same_marks(files, tmp_path):
     ("files", "message"),
     [
         ({"notes.txt": ""}, "ex04_q_bound.py is missing."),
-        ({"ex04_q_bound (1).py": RIGHT}, "If it is ex04_q_bound (1).py, rename"),
+        ({"ex4_q_bound.py": RIGHT}, "If it is ex4_q_bound.py, rename"),
+        ({"ex04_q_bound.pdf": RIGHT}, "save that as plain text"),
+        ({"ex04_q_bound.ipynb": "[]"}, "cannot be read as a notebook"),
+        ({"ex04_q_bound (1).py": RIGHT, "ex04_q_bound (2).py": "?"}, "different versions"),
+        ({"work.rar": ""}, "Hand in one undamaged zip"),
         ({f"a/{BOUND.file}": RIGHT, f"b/{BOUND.file}": "pass"}, "different versions, in a/"),
         ({"work.zip": "not a zip"}, "cannot be read"),
         ({f"{n}.txt": "" for n in range(11)}, "over 10 files"),
@@ -140,25 +201,70 @@ def test_marks_are_the_share_of_checks_passed_but_the_planted_bug_is_all_or_noth
 def test_a_class_becomes_a_csv(tmp_path):
     folder = write(tmp_path / "class", {f"=1+1/{BOUND.file}": RIGHT, "broken.zip": "?"})
     shutil.copytree(SOLUTIONS, folder / "Zoë")
+    write(folder, {f"runs/{BOUND.file}": RIGHT, "sam.7z": "?", "roster.csv": ""})
     zipped(folder / "late.zip", {f"x/{BOUND.file}": RIGHT})
     main(["grade", str(folder), "--out", str(tmp_path / "marks.csv"), "--lessons", "4"])
     rows = pd.read_csv(tmp_path / "marks.csv", index_col="submission")
-    assert rows["total"].to_dict() == {"'=1+1": 10, "Zoë": 20, "broken.zip": 0, "late.zip": 10}
+    totals = {"'=1+1": 10, "Zoë": 20, "broken.zip": 0, "late.zip": 10, "runs": 10, "sam.7z": 0}
+    assert rows["total"].to_dict() == totals
     assert "ex04_first_divergence.py is missing" in rows.loc["late.zip", "feedback"]
+
+
+def test_a_longer_name_is_not_taken_for_a_shorter_one(tmp_path):
+    names = ("ex06_normalise_gradient (1).py", "answers_03-own.md")
+    found = submissions.entries(write(tmp_path, dict.fromkeys(names, "mine")))
+    assert submissions.answer(found, EXERCISES["normalise_gradient"]).path.name == names[0]
+    for file in ("ex06_normalise.py", "answers_03.md"):
+        with pytest.raises(InputError, match="is missing"):
+            submissions.only(found, file)
+
+
+@pytest.mark.parametrize("name", ["book.csv", "book.json", "week1.csv"])
+def test_a_file_that_holds_anything_else_is_not_overwritten(name, tmp_path, capsys):
+    write(tmp_path, {"class/a/x": "", "book.csv": "name,mark\nA,9\n", "book.json": '{"score": 1}'})
+    command = ["grade", str(tmp_path / "class"), "--out"]
+    for _ in range(2):  # the same marks may be written again
+        main([*command, str(tmp_path / "week1.csv"), "--lessons", "1"])
+        main([*command, str(tmp_path / "one.json"), "--lessons", "1"])
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(SystemExit, match="2"):
+        main([*command, str(tmp_path / name), "--lessons", "2"])
+    assert (tmp_path / name).read_bytes() == before and "another --out" in capsys.readouterr().err
+
+
+def test_a_missing_or_mistyped_seed_is_refused_before_any_marking(tmp_path, monkeypatch, capsys):
+    solved_sheet(tmp_path / "class" / "made in a clone")
+    monkeypatch.setattr(problems, "KEY_FILE", tmp_path / "key")
+    problems.KEY_FILE.write_text(problems.class_key(4711))
+    for name in "ab":
+        solved_sheet(tmp_path / "class" / name, name)
+    monkeypatch.chdir(tmp_path)
+    for words, cause in [
+        ("class --out out/marks.csv", "add --seed"),
+        ("class/a --out out/marks.json", "add --seed"),
+        ("class --out out/marks.csv --seed 4771", "3 of 3 copies"),
+    ]:
+        with pytest.raises(SystemExit, match="2"):
+            main(["grade", *words.split()])
+        assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
+    main(["grade", "class", "--out", "marks.csv", "--seed", "4711", "--lessons", "numbers"])
+    assert pd.read_csv("marks.csv")["total"].tolist() == [55, 55, 0]
 
 
 def test_results_exist_even_if_grading_is_stopped(tmp_path, monkeypatch):
     def stopped(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("lessons.grading.examine_apart", stopped)
+    monkeypatch.setattr("lessons.grading.marking.examine_apart", stopped)
     with pytest.raises(SystemExit, match="130"):
         results(SOLUTIONS, tmp_path / "out.json")
     assert "stopped" in json.loads((tmp_path / "out.json").read_text())["tests"][0]["output"]
 
 
 def test_the_graders_own_process_leaves_pytorch_out():
-    code = "import sys, lessons.__main__, lessons.grading; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, lessons.__main__, lessons.grading.gradebook; sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.call([sys.executable, "-c", code]) == 0
 
 
@@ -169,11 +275,12 @@ def test_earlier_marks_stay_until_the_new_are_whole(tmp_path, monkeypatch, capsy
         return []
 
     folder, out = write(tmp_path / "class", {"a/x": "", "b/x": ""}), tmp_path / "marks.csv"
-    out.write_text("earlier")
-    monkeypatch.setattr("lessons.grading.marks", stopped_at_the_second)
+    main(["grade", str(folder), "--out", str(out)])
+    earlier = out.read_text()
+    monkeypatch.setattr("lessons.grading.gradebook.marks", stopped_at_the_second)
     with pytest.raises(SystemExit, match="130"):
         main(["grade", str(folder), "--out", str(out)])
-    assert out.read_text() == "earlier" and "from the start" in capsys.readouterr().err
+    assert out.read_text() == earlier and "from the start" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")

@@ -8,8 +8,8 @@ import textwrap
 
 from full.algorithms import sac
 from lessons.checking import examine
-from lessons.grading import assignment
-from lessons.problems import Problem
+from lessons.grading.marking import assignment
+from lessons.grading.problems import Problem
 from mvp import dqn
 from mvp.core import diagnostics, interventions, nets, optim, samplers
 from mvp.experiments import frequency

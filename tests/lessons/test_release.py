@@ -11,9 +11,9 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from lessons import problems, written
 from lessons.__main__ import main
 from lessons.course import COURSE, EXERCISES, HOME, INSTRUCTOR, STAGES
+from lessons.grading import problems, written
 from tests.lessons.answers import SOLUTIONS, solution
 
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -68,12 +68,23 @@ def test_the_handout_has_each_lessons_text_template_and_notebooks(released):
     assert len([*handout.glob("notebooks/*.ipynb")]) == sum(len(one.scripts) for one in COURSE)
 
 
+def test_the_handout_and_the_autograder_hold_the_whole_engine(released):
+    engine = [*HOME.glob("*.py"), *(HOME.parent / "examples").glob("*.py")]
+    for folder in ("runtime", "checking", "grading"):
+        engine += [path for path in (HOME / folder).iterdir() if path.is_file()]
+    with zipfile.ZipFile(released / "autograder.zip") as archive:
+        for name in (path.relative_to(HOME.parent).as_posix() for path in engine):
+            assert (released / "handout" / name).exists() and f"course/{name}" in archive.namelist()
+
+
 def test_a_wheel_gets_every_lessons_files():
     project = tomllib.loads((HOME.parent / "pyproject.toml").read_text(encoding="utf-8"))
     patterns = project["tool"]["setuptools"]["package-data"]["lessons"]
     packed = {path for pattern in patterns for path in HOME.glob(pattern)}
     assert all({one.text, *(e.blank for e in one.exercises)} <= packed for one in COURSE)
     assert not [path for path in packed if INSTRUCTOR in path.parents]
+    included = project["tool"]["setuptools"]["packages"]["find"]["include"]
+    assert {"lessons.runtime", "lessons.checking", "lessons.grading"} <= set(included)
 
 
 @pytest.mark.slow

@@ -1,18 +1,20 @@
 """The answer templates, the pages that collect a class's answers, and the personal numbers."""
 
 import html
+import random
 import re
 
 import pandas as pd
 import pytest
 
-from lessons import problems, written
 from lessons.__main__ import main
-from lessons.collecting import marking_notes, write_pages
 from lessons.course import COURSE, lesson
-from lessons.grading import assignment, marks
+from lessons.grading import problems, written
+from lessons.grading.collecting import marking_notes, write_pages
+from lessons.grading.marking import assignment, marks
+from lessons.grading.numerals import read_number
+from lessons.grading.problems import PROBLEMS
 from lessons.instructor.hidden import problems as formulas
-from lessons.problems import PROBLEMS
 
 FOUR, FIRST = lesson(4), PROBLEMS[0]
 
@@ -86,10 +88,43 @@ def test_two_encodings_of_one_answer_are_one_version(tmp_path):
     assert "several versions" not in page_of(tmp_path, files)
 
 
-@pytest.mark.parametrize("typed", ["-0.5", "\u00a0\u20130.5", " \u22120.5\u00a0", " **-5e-1**"])
-def test_a_number_is_the_same_from_a_word_processor(typed):
-    sheet = problems.Sheet("s", "k", f"## {PROBLEMS[0].name}\nAnswer:{typed}")
-    assert sheet.answer(PROBLEMS[0]) == -0.5
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "-0.25",
+        "\u00a0\u20130.25",
+        " \u22120.25\u00a0",
+        " **-25e-2**",
+        "** -.25",
+        " ≈ -0.25",
+        " about - 0.25.",
+        " -0.2500 transitions",
+        " w2 = 0.5 - 0.75 = -0.25 (to 2 digits)",
+        " -2.5 × 10⁻¹",
+        " -2.5 * 10**-1",
+        r" $\approx -2.5 \times 10^{-1}$",
+        " -0,25",
+        " -1/4",
+        "\n\n-0.25\nMy work: 1 + 1",
+    ],
+)
+def test_a_number_is_the_same_as_people_type_it(typed):
+    sheet = problems.Sheet("s", "k", f"## {FIRST.name}\nAnswer:{typed}")
+    assert sheet.readings(FIRST) == [-0.25]
+
+
+def test_a_comma_is_read_in_each_way_that_it_can_be():
+    assert read_number("23,589 transitions") == [23.589, 23589]
+    assert read_number("1,234.5") == [1234.5] and read_number("0,125") == [0.125]
+
+
+def test_any_number_is_read_back_among_words():
+    rng = random.Random(0)
+    for _ in range(300):
+        number = f"{rng.uniform(-9, 9) * 10 ** rng.randint(-7, 7):.{rng.randint(1, 9)}g}"
+        before = rng.choice(["", "~", "Q = ", "It is roughly ", "`"])
+        after = rng.choice(["", ".", " exactly", " draws", " (rounded)", "`"])
+        assert read_number(before + number + after) == [float(number)]
 
 
 @pytest.mark.parametrize(
@@ -97,10 +132,13 @@ def test_a_number_is_the_same_from_a_word_processor(typed):
     [
         ({"a/answers_04.md": written.template(FOUR)}, ["No answer."]),
         ({"a/answers_04.md": ""}, ["The file is empty."]),
-        ({"a/answers_04.md.txt": "x"}, ["If it is answers_04.md.txt, rename"]),
-        ({"a/answers_04.md": written.template(FOUR), "a/answers_04.md.txt": "x"}, ["still blank"]),
+        ({"a/answers_04.docx": "x"}, ["If it is answers_04.docx, save"]),
+        (
+            {"a/answers_04.md": written.template(FOUR), "a/answers_04.md.txt": filled("Mine")},
+            ["Mine"],
+        ),
         ({"a/answers_04.md": "I removed the headings."}, ["whole file", "I removed the"]),
-        ({"a/answers_04.md": b"## Explain 1\ncaf\xe9"}, ["not in UTF-8", "caf\\xe9"]),
+        ({"a/answers_04.md": b"## Explain 1\ncaf\xe9"}, ["not in UTF-8"]),
         ({"a/answers_04.md": "x" * 300_000}, ["over the limit"]),
         ({"a.zip": "?"}, ["cannot be read"]),
         ({f"a/{x}/answers_04.md": filled(f"says {x}") for x in "xy"}, ["says x", "says y"]),
@@ -163,6 +201,8 @@ def test_right_numbers_earn_all_and_blank_copied_or_rough_ones_do_not(tmp_path):
     path = tmp_path / "own" / problems.FILE
     path.write_text(text.replace("-", "−"), encoding="utf-8-sig", newline="\r\n")
     assert all(scores(path))
+    path.rename(tmp_path / "blank" / "numbers (1).md")
+    assert all(scores(tmp_path / "blank"))
     path.write_text(text.replace("id: s1", "id: s2"), encoding="utf-8")
     assert not any(scores(path))
 
@@ -170,11 +210,11 @@ def test_right_numbers_earn_all_and_blank_copied_or_rough_ones_do_not(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("\nAnswer:", "\nAnswer: 0,25", "no comma"),
-        ("\nAnswer:", "\nAnswer: 1/3", "not a number"),
+        ("\nAnswer:", "\nAnswer: 1.5 or 2.5", "not a number"),
+        ("\nAnswer:", "\nAnswer: 3 - 1", "not a number"),
         ("\nAnswer:", "\nAnswer: 1e999", "not a number"),
         ("\nAnswer:", "\nAnswer: 1\nAnswer: 2", "more than one"),
-        ("\nAnswer:", "\nAnswer:\n3", "on the same line"),
+        ("\nAnswer:", "\nAnswer:\nFirst, 3 + 1", "on the same line"),
         (f"## {FIRST.name}", "## mine", "must have the heading"),
         ("Student id:", "Me:", "lost its line"),
     ],

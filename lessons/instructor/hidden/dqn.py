@@ -5,10 +5,9 @@ import torch
 from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, insist, normal
+from lessons.checking import File, Rng, check, expect, insist, normal, standins
+from lessons.checking.standins import Ending, Loop, drawn, fill, weights
 from lessons.dqn.checks import random_batch
-from lessons.standins import Ending, Loop, drawn, fill, weights
 
 
 def by_hand(network: nn.Module, x: Tensor) -> Tensor:

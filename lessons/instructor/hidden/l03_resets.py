@@ -1,6 +1,6 @@
 from lessons.checking import Answer, Rng, check, insist
+from lessons.checking.specimens import intervened, lake_agent, part, sac_agent, same
 from lessons.l03_resets.checks import require_new, require_new_optimisers
-from lessons.specimens import intervened, lake_agent, part, sac_agent, same
 
 
 @check("reset_all")

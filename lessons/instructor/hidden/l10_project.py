@@ -1,6 +1,6 @@
 from lessons.checking import Answer, Rng, check
+from lessons.checking.specimens import lake_agent, sac_agent
 from lessons.l10_project.checks import keeps_the_contract
-from lessons.specimens import lake_agent, sac_agent
 
 
 @check("intervene")

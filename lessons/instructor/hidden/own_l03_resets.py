@@ -1,7 +1,7 @@
 from lessons.checking import File, Rng, check, insist
+from lessons.checking.standins import require_setting, weights
 from lessons.dqn.checks import loop
 from lessons.l03_resets.own_checks import trained_and_reset
-from lessons.standins import require_setting, weights
 
 
 @check("dqn_resets")

@@ -1,6 +1,6 @@
 from lessons.checking import File, Rng, check
+from lessons.checking.standins import require_setting
 from lessons.dqn.checks import loop
-from lessons.standins import require_setting
 
 
 @check("dqn_priming")

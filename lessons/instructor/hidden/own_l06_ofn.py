@@ -1,7 +1,6 @@
 import torch
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, normal
+from lessons.checking import File, Rng, check, expect, normal, standins
 
 
 @check("dqn_ofn")

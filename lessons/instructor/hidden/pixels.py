@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from lessons.checking import Answer, Rng, check, expect, insist
-from lessons.specimens import drq_agent, intervened, part, same
+from lessons.checking.specimens import drq_agent, intervened, part, same
 
 
 @check("shift")

@@ -1,4 +1,4 @@
-"""The answer to each question of lessons/problems.py, from a student's numbers."""
+"""The answer to each question of lessons/grading/problems.py, from a student's numbers."""
 
 import math
 

@@ -9,11 +9,10 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.distributions import Normal, TanhTransform
 
-from lessons import standins
-from lessons.checking import File, Rng, check, expect, insist, normal
+from lessons.checking import File, Rng, check, expect, insist, normal, standins
+from lessons.checking.standins import Loop, weights
 from lessons.instructor.hidden.dqn import by_hand, random_episodes
 from lessons.sac.checks import loop, random_batch
-from lessons.standins import Loop, weights
 
 
 class Joined(nn.Module):

@@ -1,7 +1,6 @@
 """Questions whose numbers differ by student. Their formulas are with the hidden checks."""
 
 import hashlib
-import math
 import re
 import textwrap
 import unicodedata
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lessons.course import HOME
-from lessons.submissions import MOST_BYTES, decoded
+from lessons.grading.numerals import read_number
+from lessons.grading.submissions import MOST_BYTES, decoded
 from mvp.settings import require
 
 NAME, FILE = "numbers", "numbers.md"
@@ -59,22 +59,17 @@ class Sheet(NamedTuple):
     key: str
     text: str
 
-    def answer(self, problem: Problem) -> float:
+    def readings(self, problem: Problem) -> list[float]:
+        """The answer to a problem. There are two readings of one such as 1,073."""
         parts = re.findall(rf"^## {problem.name}\b(.*?)(?=^## |\Z)", self.text, re.M | re.S)
         require(len(parts) == 1, f"{FILE} must have the heading “## {problem.name}” exactly once.")
-        lines = re.findall(r"^\W*Answer:(.*)", parts[0], re.M | re.I)
-        # A word processor puts in no-break spaces, and a dash for the minus sign.
-        lines = [re.sub("[−–]", "-", " ".join(line.split())) for line in lines]
-        given = [word for line in lines if (word := line.strip(" \t*`$"))]
+        # An answer stands after the label, or alone on the next line.
+        after_label = r"^\W*Answer[*_ ]*[:：](?:[*_ ]*\n\s*(?=[^\w\n]*[\d.,]+[^\w\n]*$))?(.*)"
+        lines = re.findall(after_label, parts[0], re.M | re.I)
+        given = [line.strip() for line in lines if line.strip().strip("*_`$")]
         require(given, "There is no number after “Answer:” yet, on the same line.")
         require(len(given) == 1, "There is more than one line with “Answer:”. Keep one.")
-        require("," not in given[0], "Write the number with a decimal point, and with no comma.")
-        plain = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", given[0])
-        require(
-            plain and math.isfinite(float(given[0])),
-            f"“{given[0][:40]}” is not a number. Write only a number, such as 0.1234.",
-        )
-        return float(given[0])
+        return read_number(given[0])
 
 
 def hundredths(first: int, last: int) -> list[float]:
@@ -194,7 +189,7 @@ def hand_out(student: str, folder: Path) -> Sheet:
         key = KEY_FILE.read_text(encoding="ascii").strip() if KEY_FILE.exists() else class_key(0)
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            file.write(_blank_sheet(student, key))
+            file.write(blank_sheet(student, key))
     require(path.stat().st_size <= MOST_BYTES, f"{path} is over the limit of {MOST_BYTES:,} bytes")
     sheet = read_sheet(path.read_bytes())
     require(
@@ -213,7 +208,7 @@ def read_sheet(content: bytes) -> Sheet:
     return Sheet(values[0], values[1], text)
 
 
-def _blank_sheet(student: str, key: str) -> str:
+def blank_sheet(student: str, key: str) -> str:
     parts = [HEAD.format(student=student, key=key)]
     for problem in PROBLEMS:
         question = textwrap.fill(problem.text.format(**problem.numbers(student, key)), 100)

@@ -1,4 +1,4 @@
-"""How a check is written, and how the checks of one exercise are put to an answer."""
+"""Runs the checks of one exercise on an answer."""
 
 import ast
 import sys
@@ -13,14 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from lessons.checking.assertions import Answer, Check, File, Missed, Rng, insist
 from lessons.course import Exercise, lesson
 from mvp.plugins import Plugin, load_file
 from mvp.settings import InputError
 
-Answer = Callable[..., Any]
-Rng = np.random.Generator
-File = Any  # a building lesson's answer: the student's whole file, as a module
-Check = Callable[[Answer, Rng], None]
 LONGEST = 400  # characters of a message
 # The library's working versions of the exercises, and other people's.
 READY_MADE = (
@@ -38,49 +35,10 @@ VIEWS = "mvp.core.state"  # where the functions of a `Run` are made
 PROJECT = 10
 
 
-class Missed(Exception):
-    """An idea that the answer lacks. `detail` has numbers, which a hidden check keeps back."""
-
-    def __init__(self, idea: str, detail: str = "") -> None:
-        self.idea, self.detail = idea, detail
-
-
 class Verdict(NamedTuple):
     passed: int
     total: int
     messages: list[str]
-
-
-def check(exercise: str) -> Callable[[Check], Check]:
-    """Marks a function `fn(answer, rng)` as a check of this exercise."""
-
-    def mark(function: Check) -> Check:
-        vars(function)["exercise"] = exercise
-        return function
-
-    return mark
-
-
-def insist(holds: Any, idea: str) -> None:
-    if not holds:
-        raise Missed(idea)
-
-
-def expect(got: Any, wanted: Any, idea: str, tolerance: float = 1e-4) -> None:
-    """The same shape, and the same numbers but for rounding, in whatever kind of array."""
-    got, wanted = numbers(got), numbers(wanted)
-    insist(got.shape == wanted.shape, f"The result has shape {got.shape}, not {wanted.shape}.")
-    if not np.allclose(got, wanted, rtol=tolerance, atol=tolerance / 10):
-        raise Missed(idea, f"Expected {_shown(wanted)}, and got {_shown(got)}.")
-
-
-def numbers(value: Any) -> np.ndarray:
-    insist(value is not None, "The result is None: is a `return` missing?")
-    return np.asarray(value.detach() if isinstance(value, torch.Tensor) else value, float)
-
-
-def normal(rng: Rng, *shape: int) -> torch.Tensor:
-    return torch.from_numpy(rng.standard_normal(shape, np.float32))
 
 
 def examine(exercise: Exercise, path: Path, seed: int | None = None) -> Verdict:
@@ -96,9 +54,11 @@ def examine(exercise: Exercise, path: Path, seed: int | None = None) -> Verdict:
     borrowed: list[str] = []
     free = exercise.agent or exercise.lesson == PROJECT
     watched = answer if free else _watching(answer, borrowed)
-    faults = [_fault(one, watched, path, np.random.default_rng(0), True) for one in visible]
+    faults = [_run_check(one, watched, path, np.random.default_rng(0), True) for one in visible]
     for index, one in enumerate(hidden):
-        faults.append(_fault(one, watched, path, np.random.default_rng([seed or 0, index]), False))
+        faults.append(
+            _run_check(one, watched, path, np.random.default_rng([seed or 0, index]), False)
+        )
     if borrowed:
         return Verdict(0, total, [f"It calls {borrowed[0]}, which is the exercise. Write it out."])
     return Verdict(faults.count(None), total, [*dict.fromkeys(filter(None, faults))])
@@ -135,7 +95,7 @@ def _load_agent(path: Path) -> File:
     return module
 
 
-def _fault(one: Check, answer: Answer, path: Path, rng: Rng, visible: bool) -> str | None:
+def _run_check(one: Check, answer: Answer, path: Path, rng: Rng, visible: bool) -> str | None:
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**32)))
@@ -157,7 +117,7 @@ def _watching(answer: Answer, borrowed: list[str]) -> Answer:
 
     def note(frame: FrameType, event: str, _: Any) -> None:
         name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
-        if event == "call" and f"{name}.".startswith(READY_MADE) and not _innocent(frame):
+        if event == "call" and f"{name}.".startswith(READY_MADE) and not _is_allowed(frame):
             borrowed.append(name)
 
     def watched(*arguments: Any) -> Any:
@@ -167,7 +127,7 @@ def _watching(answer: Answer, borrowed: list[str]) -> Answer:
     return watched
 
 
-def _innocent(frame: FrameType) -> bool:
+def _is_allowed(frame: FrameType) -> bool:
     """An import, `run.fresh` and `run.inputs` all run the library's code, and borrow nothing."""
     for caller, _ in traceback.walk_stack(frame):
         if caller.f_globals is globals():
@@ -185,7 +145,3 @@ def _profiled(hook: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
         yield
     finally:
         sys.setprofile(before)
-
-
-def _shown(values: np.ndarray) -> str:
-    return " ".join(np.array2string(values, precision=4, threshold=12, separator=", ").split())

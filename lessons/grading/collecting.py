@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader
 
-from lessons import submissions, written
-from lessons.course import HOME, INSTRUCTOR, Lesson
-from lessons.submissions import Entry, printable
-from lessons.written import Question
+from lessons.course import INSTRUCTOR, Lesson
+from lessons.grading import submissions, written
+from lessons.grading.submissions import printable
+from lessons.grading.written import Question
 from mvp.lab.storage.files import write_text
 from mvp.settings import InputError
 
@@ -45,7 +45,7 @@ class Page(NamedTuple):
 def write_pages(students: Sequence[Path], lessons: Sequence[Lesson], folder: Path) -> Path:
     """Returns the page that links to all the others."""
     # Everything is escaped, so whatever a student writes is shown as text.
-    environment = Environment(loader=FileSystemLoader(HOME), autoescape=True)
+    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["unwrapped"] = unwrapped
     html = environment.get_template("answers.html")
     folder.mkdir(parents=True, exist_ok=True)
@@ -84,23 +84,14 @@ def unwrapped(markdown: str) -> str:
 
 def _files(student: Path, lesson: Lesson) -> Iterator[Reply]:
     """Each version of the student's file, whole. If there is none, the cause."""
-    name, blank = printable(student.name), written.template(lesson).encode()
+    name, blank = printable(student.name), written.template(lesson)
     try:
         found = submissions.versions(submissions.entries(student), written.file_of(lesson), blank)
-        files = [_file(name, entry, several=len(found) > 1) for entry in found]
+        for entry in found:
+            remark = f"One of several versions: {entry.path}. " if len(found) > 1 else ""
+            yield Reply(name, submissions.text_of(entry), printable(remark))
     except InputError as error:
-        files = [Reply(name, "", printable(str(error)))]
-    yield from files
-
-
-def _file(student: str, entry: Entry, several: bool) -> Reply:
-    content, path = submissions.read(entry), printable(str(entry.path))
-    remark = f"One of several versions: {path}. " * several
-    try:
-        return Reply(student, submissions.decoded(content, path), remark)
-    except InputError:
-        text = "\n".join(content.decode(errors="backslashreplace").splitlines())
-        return Reply(student, text, f"{remark}It is not in UTF-8, so some letters are codes. ")
+        yield Reply(name, "", printable(str(error)))
 
 
 def _reply(file: Reply, answers: dict[Question, str], question: Question) -> Reply:

@@ -7,6 +7,7 @@ import faulthandler
 import json
 import multiprocessing
 import os
+import sys
 import time
 from contextlib import suppress
 from importlib import import_module
@@ -22,15 +23,22 @@ from mvp.settings import InputError, require
 # For each exercise, and for each stage of an agent: the whole course cannot take ten minutes.
 SECONDS, STAGE_SECONDS = 20, 10
 MOST_GROWTH = 250e6  # bytes, beyond what Python and PyTorch take
+LOOP = "Is there an endless loop?"
 # PyTorch's optimisers import the last of these, which takes seconds.
-PRELOADED = [__name__, "lessons.checking", "lessons.specimens", "scipy.stats", "torch._dynamo"]
+PRELOADED = [
+    __name__,
+    "lessons.checking",
+    "lessons.checking.specimens",
+    "scipy.stats",
+    "torch._dynamo",
+]
 
 
 def time_limit(exercise: Exercise) -> float:
     return SECONDS if isinstance(exercise.lesson, int) else STAGE_SECONDS
 
 
-def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> list[Any]:
+def examine_apart(exercise: Exercise, path: Path, seed: int | None, seconds: float) -> list[Any]:
     """As `checking.examine`. An answer that gives no verdict raises `InputError`, to say why."""
     context: Any = multiprocessing.get_context("spawn")
     if "forkserver" in multiprocessing.get_all_start_methods():
@@ -60,12 +68,15 @@ def examine_apart(exercise: Exercise, path: Path, seed: int, seconds: float) -> 
 def _await_verdict(pipe: Any, process: psutil.Process, seconds: float, loaded: int) -> None:
     deadline = time.monotonic() + seconds
     while not pipe.poll(0.02):
-        require(
-            time.monotonic() < deadline, f"It did not finish in {seconds:g} s. An endless loop?"
-        )
+        require(time.monotonic() < deadline, f"It ran too long: over {seconds:g} s. {LOOP}")
         with suppress(psutil.Error):  # if it has just ended, the pipe says so next
             used = process.memory_info().rss - loaded
-            require(used < MOST_GROWTH, f"It took over {MOST_GROWTH / 1e6:.0f} MB of memory.")
+            # An endless loop that keeps anything comes to this limit before its time is over.
+            require(
+                used < MOST_GROWTH,
+                f"It ran too long, or stored too much: over {MOST_GROWTH / 1e6:.0f} MB of memory. "
+                f"{LOOP}",
+            )
 
 
 def _kill(process: psutil.Process) -> None:
@@ -75,16 +86,29 @@ def _kill(process: psutil.Process) -> None:
                 one.kill()
 
 
-def _examine(pipe: Any, exercise: Exercise, path: Path, seed: int, seconds: float) -> None:
+def _examine(pipe: Any, exercise: Exercise, path: Path, seed: int | None, seconds: float) -> None:
     from lessons.checking import examine
 
     for name in PRELOADED:
         import_module(name)
     pipe.send_bytes(b"%d" % psutil.Process().memory_info().rss)
-    os.chdir(path.parent)
+    _import_only_from(path.parent)
     with Path(os.devnull).open("r+") as nothing:
-        for stream in (0, 1, 2):
+        # Students who check their own work see what it prints.
+        for stream in (0,) if seed is None else (0, 1, 2):
             os.dup2(nothing.fileno(), stream)
         # Should the grader itself be killed, nobody else would end an endless loop.
         faulthandler.dump_traceback_later(2 * seconds, exit=True, file=nothing)
-        pipe.send_bytes(json.dumps(examine(exercise, path, seed)).encode())
+        verdict = examine(exercise, path, seed)
+        sys.stdout.flush()
+        pipe.send_bytes(json.dumps(verdict).encode())
+
+
+def _import_only_from(folder: Path) -> None:
+    """Lets the answer import what is handed in, and no file of the folder that we started in."""
+    for package in ("mvp", "full", "examples"):
+        with suppress(ImportError):  # pip does not install the examples
+            import_module(package)
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd()]
+    sys.path.append(str(folder.parent))  # for `from exercises.tools import ...`
+    os.chdir(folder)
