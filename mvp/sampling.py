@@ -37,9 +37,10 @@ def main(argv: cli.Argv) -> None:
     out = command.out or Path("runs", "sampling", folder_name(name))
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from mvp import work
+    from mvp.experiments.frequency import most_seeds, write_counts
 
-    work.sampling(replaying, command.numbers, out, may_use_fewer="seeds" not in given)
+    most = None if "seeds" in given else max(most_seeds(replaying) // 50, 1)
+    write_counts(replaying, command.numbers[:most], out)
 
 
 if __name__ == "__main__":

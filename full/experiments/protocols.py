@@ -44,11 +44,11 @@ def _tiny(config: Config, hidden: tuple[int, ...] = (16, 16)) -> Config:
 
 # The smallest task that we know on which a high ratio hurts. Its source size is a laptop's.
 _SMALL = replace(PRESETS["small"], ofn=False)
-_ON_SMALL = Protocol(_SMALL, (_SMALL.task,), {"reset_every_updates": 26_000})
+_ON_SMALL = Protocol(_SMALL, (_SMALL.task,), {"reset_every_steps": 3250})
 SMALL = by_size(
     _ON_SMALL,
     _ON_SMALL,
-    Protocol(replace(_tiny(_SMALL), action_repeat=1), (_SMALL.task,), {"reset_every_updates": 18}),
+    Protocol(replace(_tiny(_SMALL), action_repeat=1), (_SMALL.task,), {"reset_every_steps": 16}),
 )
 
 # Hussing et al. (2024), section 3.

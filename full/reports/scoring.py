@@ -175,8 +175,8 @@ def _normalised(runs: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -> pd.
         }
         scale = "normalised "
         notes.append(
-            "These tasks have unlike scales, so each is normalised: 0 is the lowest return that any "
-            "of these runs had on it, and 1 the highest. The table by task has the returns."
+            "These tasks have unlike scales, so each is normalised: 0 is the lowest return that "
+            "any of these runs had on it, and 1 the highest. The table by task has the returns."
         )
     zero, one = (
         runs["task"].map({task: pair[end] for task, pair in ends.items()}) for end in (0, 1)

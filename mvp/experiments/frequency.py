@@ -1,18 +1,24 @@
 """How often each observation is replayed: the exact expectation, and counts from a real buffer."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
 from mvp.core.clock import Clock
+from mvp.core.interventions import reset
 from mvp.core.options import Options
 from mvp.core.replay import Batch, Replay
 from mvp.core.samplers import BLOCK, Sampling, uniform
+from mvp.core.schedule import Schedule, never_firing
 from mvp.core.seeding import stream
 from mvp.experiments.replaying import Replaying
-from mvp.lab.commands.console import progress_bar
+from mvp.lab.commands.console import progress_bar, say, warn
+from mvp.lab.commands.naming import describe
+from mvp.lab.reports import plots
+from mvp.lab.storage.files import claim, refuse_changes, write_csv, write_json
 from mvp.settings import require
 
 MOST_STEPS, MOST_DRAWS, MOST_AT_ONCE = 2e7, 1e10, 1e7  # each over all seeds
@@ -74,3 +80,30 @@ def count_table(replaying: Replaying, seeds: Sequence[int]) -> pd.DataFrame:
             "simulated": simulated_counts(replaying, seeds),
         }
     )
+
+
+def write_counts(replaying: Replaying, seeds: range, out: Path) -> None:
+    """Prints some of the counts, and writes all of them with their figure."""
+    if every := replaying.reset_every:
+        schedule = Schedule(f"--reset-every {every:,}", reset, "steps", every)
+        for message in never_firing([schedule], {"steps": replaying.steps - 1}):
+            warn(message)
+    files, settings = ["sampling.csv", "sampling.png"], describe(replaying)
+    with claim(out, "mvp.sampling", files) as before:
+        if before and "settings" in before:
+            refuse_changes(out, describe(Replaying()) | before["settings"], settings)
+        counts, last = count_table(replaying, seeds), replaying.steps
+        shown = counts[counts["observation"].isin([1, last // 2, last - 1, last])]
+        say(f"Times drawn (simulated: the mean of {len(seeds):,} seeds)")
+        say(shown.to_string(index=False, float_format="{:.3f}".format))
+        about = {"settings": settings, "seeds": len(seeds), "first_seed": seeds[0], "files": files}
+        write_json(out / "config.json", {"command": "mvp.sampling", **about})
+        write_csv(out / "sampling.csv", counts)
+        figure, (panel,) = plots.panels(1, title="How often is each observation replayed?")
+        x, label = counts["observation"], f"counted, mean of {len(seeds):,} seeds"
+        panel.plot(x, counts["simulated"], "o", markersize=4, color=plots.COLOURS[4], label=label)
+        panel.plot(x, counts["expected"], label="exact expectation", **plots.style(0))
+        panel.set(xlabel="observation, in order of arrival", ylabel="times drawn")
+        plots.legend(figure, [panel])
+        plots.save(figure, out / "sampling.png")
+    say(f"\nFiles are in {out}: {', '.join(files)}")

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from full import runner
-from full.reports.figures import training_figure
-from full.reports.study import study
+from full.figure import training_figure
+from full.reports.scoring import score
 from full.stored import load, load_agent
 from full.training import loop
 from full.training.state import make_state
-from mvp.lab.reports import charts
-from mvp.lab.reports.study import curve_means
+from mvp.lab.reports import figures
 from tests.full import tiny
+from tests.panels import marked
 
 
 class Pays(gym.Env):
@@ -95,9 +95,9 @@ def test_figures_mark_the_switch(tmp_path, monkeypatch):
     tiny.skip_figure(monkeypatch)
     job = runner.train(tiny.config(switch_at=40), tmp_path, device="cpu")
     figure = training_figure(job.table("eval"), job.table("train"), "", job.config)
-    assert [panel.lines[-1].get_xdata()[0] for panel in figure.axes] == [40] + [10] * 5
-    found = study(load(tmp_path))
-    assert charts.curves(found, curve_means(found)).axes[0].lines[-1].get_xdata()[0] == 40
+    assert [marked(panel, "the task switches") for panel in figure.axes] == [[40]] + [[10]] * 5
+    (panel,) = figures.curves(score(load(tmp_path)), "return").axes
+    assert marked(panel, "the task switches") == [40]
 
 
 @pytest.mark.parametrize(
