@@ -15,7 +15,7 @@ from full.envs.episodes import Episode, returns
 from full.envs.pool import make_simulator, require_kind
 from full.envs.simulator import Simulator
 from full.envs.tasks import GAMES, Frames, canonical
-from full.reports.study import study
+from full.reports.scoring import score
 from full.runs.checks import warnings_for
 from full.stored import load
 from full.training import loop
@@ -142,8 +142,8 @@ def test_a_game_outside_the_benchmark_has_one_name_too():
 def test_reports_are_human_normalised(tmp_path):
     rows = "Pong,0,9,-20.7\nPongNoFrameskip-v4,1,9,14.6\nALE/Freeway-v5,0,9,59.2\n"
     write(tmp_path / "m/a.csv", "game,seed,step,score\n" + rows)
-    found = study(load(tmp_path), tasks=["atari100k"])
-    assert sorted(found.runs["score"]) == [0, 1, 2] and "human-normalised" in found.score
+    found = score(load(tmp_path), tasks=["atari100k"])
+    assert sorted(found.runs["score"]) == [0, 1, 2] and "human-normalised" in found.notes[0]
 
 
 @pytest.mark.parametrize(
