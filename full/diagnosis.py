@@ -86,7 +86,9 @@ def _measured_bound(rows: pd.DataFrame, settings: Settings) -> float | pd.Series
     least = settings["episode_steps"] or EPISODE_STEPS
     if settings["discount"] < 1:
         least = settings["action_repeat"] / (1 - settings["discount"])
-    return (MARGIN * rows["q_true"].cummax()).clip(lower=least)
+    # An early policy's entropy bonus can be huge, and the column `return` has none.
+    best = rows.filter(["q_true", "return"]).cummax().min(axis=1)
+    return (MARGIN * best).clip(lower=least)
 
 
 def _head_limit(rows: pd.DataFrame, settings: Settings) -> float | pd.Series:

@@ -162,6 +162,14 @@ def test_the_diagnosis_is_scored_on_every_recorded_run():
     assert false_alarms == [f"full/recorded/priming-alone/elu-sgd {seed}" for seed in (2, 5, 6, 7)]
 
 
+def test_the_measured_error_alone_judges_the_recorded_dogs_alike():
+    for name, seed_rows, own in recorded_seeds():
+        if "dog" in name:
+            known, foreign = (findings(seed_rows, own | task)[0] for task in ({}, {"task": "A-v0"}))
+            alarms = ("diverged", "overestimated")
+            assert (known.kind in alarms) == (foreign.kind in alarms), name
+
+
 def test_the_advice_is_something_that_the_run_has_not_tried():
     history = rows(updates=[5], env_step=9, q_mean=1e9)
     for change, flag in [

@@ -127,8 +127,8 @@ def joined(actor, critics, alpha, **more):
     def policy(obs, noise):
         return squashed_gaussian(*actor(obs), noise)
     return Own(
-        policy=policy, q_values=both(critics), alpha=torch.tensor(alpha), state_value=state_value,
-        td_target=td_target, **more
+        policy=policy, q_values=both(critics), td_target=td_target,
+        value=lambda q, log_prob: state_value(q, log_prob, torch.tensor(alpha)), **more
     )
 
 def critic_loss(critics, targets, actor, batch, alpha, discount, noise):
