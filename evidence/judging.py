@@ -6,9 +6,9 @@ import pandas as pd
 
 from evidence.claims import recorded
 from full.diagnosis import findings, rewards_bound
-from full.runs.shelf import SHELF
-from mvp.figures.study import BOUND
+from full.runs.folders import RECORDED_RUNS
 from mvp.lab.diagnosis import diagnose
+from mvp.scoring import BOUND
 
 
 def verdicts(name: str) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def verdicts(name: str) -> pd.DataFrame:
 def table() -> Iterator[Sequence[str]]:
     yield "Recording", "Runs", "Impossible Q", "Missed", "Highest miss ÷ limit", "Other alarms"
     for name in [
-        *sorted(folder.name for folder in SHELF.glob("*/")),
+        *sorted(folder.name for folder in RECORDED_RUNS.glob("*/")),
         "lake-controls",
         "lake-priming",
     ]:

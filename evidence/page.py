@@ -11,11 +11,11 @@ from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.envs.tasks import possible_returns
 from full.experiments import named
 from full.experiments.comparisons import effective_lr
-from full.runs.shelf import SHELF
+from full.runs.folders import RECORDED_RUNS
 from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"
-PAGES = PAGE, SHELF / "README.md"
+PAGES = PAGE, RECORDED_RUNS / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 HAVE_OWN_TABLES = {"ladder", "switch", priming.NAME}
 Row = Sequence[str]
@@ -31,7 +31,7 @@ def claims(source: Iterable[Claim]) -> Iterator[Row]:
 
 def control_runs() -> Iterator[Row]:
     yield "Name", "Method", "Steps", "Return of each seed", "Mean", "Last Q of each seed"
-    for name in sorted({folder.name for folder in SHELF.glob("*/")} - HAVE_OWN_TABLES):
+    for name in sorted({folder.name for folder in RECORDED_RUNS.glob("*/")} - HAVE_OWN_TABLES):
         for method in sorted(set(recorded(name).runs["method"])):
             last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
             steps, returns = f"{last['env_step'].min():,}", last["return"]

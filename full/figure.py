@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from full import events
 from full.config import Config
-from full.reports import events
 from mvp.lab.commands.naming import describe
 from mvp.lab.reading.collection import Stored
 from mvp.lab.reports import figures

@@ -31,6 +31,11 @@ class Command(ReportFlags):
     columns: tuple[str, ...] = setting(
         (), "For other people's files: ROLE=NAME, where ROLE is method, task, seed, step or return."
     )
+    layout: tuple[str, ...] = setting(
+        (),
+        "For other people's logs: a pattern of their paths, such as {method}/{task}_{seed}, or "
+        "ROLE=TEXT, such as task=Hopper-v5.",
+    )
     tasks: tuple[str, ...] = setting(
         (), "Task names, or dmc15, dog, humanoid, atari100k; by default your own runs' tasks."
     )
@@ -51,7 +56,8 @@ def main(argv: cli.Argv) -> None:
     from mvp.lab.reports import page
     from mvp.stored import is_lake
 
-    results = where(stored.load(*command.paths, columns=command.columns), command.where)
+    results = stored.load(*command.paths, columns=command.columns, layout=command.layout)
+    results = where(results, command.where)
     if is_lake(results):
         unused = command.at is None and not command.tasks
         require(unused, "--at and --tasks are for control tasks, and these are lake results")

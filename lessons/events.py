@@ -6,7 +6,7 @@ placed on the second.
 
 from typing import Any
 
-from full.reports import events as control
+from full import events as control
 from mvp.config import Config as Lake
 from mvp.training.state import lake_schedules
 

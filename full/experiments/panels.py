@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from full import events
 from full.experiments.results import method_of
-from full.reports import events
 from mvp.lab.commands.experiment import Results
 from mvp.lab.commands.naming import colours, text, usual_colour
 from mvp.lab.reports import plots

@@ -1,163 +1,60 @@
-"""Other people's learning curves: any table of returns by method, task, seed and step."""
+"""Other people's logs as runs: the method, the task and the seed of each.
+
+What a file does not state is guessed from its path. The method is all of the path but the task
+and the seed, so a wrong guess can split one method, and cannot pool two.
+"""
 
 import re
-import unicodedata
-import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-import pandas as pd
+import gymnasium as gym
 
-from full.envs.tasks import TASKS, canonical
-from full.reports.columns import USUAL, Chosen, find_columns, step_notes
-from mvp.lab.commands.console import warn
-from mvp.lab.reading.collection import RUN, Part
-from mvp.lab.reading.sheet import (
-    DECIMAL,
-    MEASURED,
-    NAME,
-    TEXT,
-    WHOLE,
-    NotResults,
-    Sheet,
-    require_size,
-)
+from full.envs.tasks import GAMES, TASKS, canonical
+from full.reports.columns import Chosen
+from full.reports.logs import Log, monitor_files, read_logs
+from mvp.lab.commands.naming import differing
+from mvp.lab.reading.collection import RUN, Part, listed
+from mvp.lab.reading.sheet import NotResults
+from mvp.lab.reading.sources import Source
 from mvp.settings import InputError, require
 
-KINDS = {"method": NAME, "task": NAME, "seed": WHOLE, "step": WHOLE}
-MOST_VALUES = 50  # a column with more is a measurement or a run's name, and not a setting
+DEPTH = 4  # a task and a seed are looked for in this many names at the end of a path
+SEED = re.compile(r"(?<![a-z])seed[-_= ]?(\d{1,15})(?![\d.])", re.IGNORECASE)
+CLEANRL_RUN = re.compile(r"(?P<task>.+?)__(?P<method>.+)__(?P<seed>\d{1,15})__\d+")
+ZOO_RUN = re.compile(r"(?P<task>.+-v\d+)_(?P<seed>\d{1,15})")  # of Stable-Baselines3's zoo
+Names = dict[str, Any]  # a method, a task and a seed, or some of them
 
 
-class Curves(NamedTuple):
-    rows: pd.DataFrame  # method, task, seed, env_step, return, and the `settings`
-    settings: list[str]  # columns that tell methods apart
-    notes: list[str]
-
-
-def read_curve(file: Path, chosen: Chosen | None = None) -> Curves:
-    if file.suffix.lower() == ".npz":
-        return Curves(_evaluations(file), [], [])
-    sheet = Sheet.read(file)
-    if {"env_step", "updates", "return"} <= set(sheet.header) and "task" not in sheet.header:
-        raise NotResults(file, "is not beside the config.json of a run, which names it")
-    columns = find_columns(sheet, chosen or {})
-    if columns["return"] == ["value"] and "metric" in sheet.header:
-        sheet = sheet.where("metric", USUAL["return"])
-    rows = _by_role(sheet, columns)
-    _refuse_lookalikes(file, rows["method"])
-    stated = [name for name in ("replay_ratio", "reset_interval") if name in rows]
-    rows = rows.fillna({"reset_interval": 0})  # an empty cell means never
-    used = {"", "metric", *(name for names in columns.values() for name in names), *rows.columns}
-    others = sheet.table({name: TEXT for name in sheet.header if name not in used})
-    rows = rows.join(others).reset_index(drop=True)
-    settings, notes = _settings_among([*others], rows, stated, file)
-    notes += step_notes(sheet, columns["step"][0], chosen or {})
-    keys = [*RUN, *settings, "env_step"]
-    if repeats := int(rows.duplicated(keys).sum()):
+def read(
+    sources: Sequence[Source], chosen: Chosen, patterns: Sequence[str], notes: list[str]
+) -> list[Part]:
+    """Returns the runs in these files, and adds to `notes` what was guessed or left out."""
+    found = _one_file_for_each_run(sources, chosen, notes)
+    logs = [log for _, log in found]
+    given = _given_names(patterns, found)
+    guesses = [_guess(log) for log in logs]
+    methods = _short_names([guess["method"] for guess in guesses])
+    runs: dict[tuple[str, str], list[tuple[Source, Log, Names]]] = defaultdict(list)
+    for (source, log), guess, method, flags in zip(found, guesses, methods, given, strict=True):
+        names = {"task": "unnamed", **guess, "method": method} | flags | log.stated
+        details = log.details | {"returns": "training" if log.training else "evaluation"}
+        if "seed" not in log.rows and "method" not in flags:
+            details["folder"] = method  # files that state one method need not be its seeds
+        run = (source, log._replace(details=details), names)
+        runs[names["method"], task_name(names["task"])].append(run)
+    parts = [part for key, own in runs.items() for part in _parts(*key, own)]
+    stated = {s.name for s, log in found if len(log.stated) == 2 and "seed" in log.rows}
+    notes += _naming_notes([part for part in parts if part.source not in stated])
+    if training := dict.fromkeys(f"“{part.label}”" for part in parts if part.training):
         notes.append(
-            f"{file.name} repeats a seed and step in {repeats:,} row(s); their mean counts."
+            f"The returns of {listed(training)} are training returns: they include exploration."
         )
-    rows = rows.groupby(keys, sort=False, dropna=False)["return"].mean().reset_index()
-    return Curves(rows, settings, notes)
-
-
-def _by_role(sheet: Sheet, columns: dict[str, list[str]]) -> pd.DataFrame:
-    """Where a file does not say, its folder names the method and its own name the task."""
-    file, returns = sheet.file, columns["return"]
-    roles = {names[0]: role for role, names in columns.items() if role != "return"}
-    kinds = {name: KINDS.get(role, MEASURED) for name, role in roles.items()}
-    table = sheet.table(kinds | dict.fromkeys(returns, MEASURED if returns[1:] else DECIMAL))
-    shared = table[[*roles]].rename(columns=roles).rename(columns={"step": "env_step"})
-    if returns[1:]:
-        require("seed" not in shared, f"{file} has a seed column, so name one column of returns")
-        runs = [
-            shared.assign(seed=at, **{"return": table[name]}) for at, name in enumerate(returns)
-        ]
-        rows = pd.concat(runs).dropna(subset="return")
-    else:
-        rows = shared.assign(**{"return": table[returns[0]]})
-    task = file.stem
-    if "seed" not in rows:  # the file is one run, and those beside it are the other seeds
-        require(
-            not rows.duplicated([*shared]).any(),
-            f"{file} has steps twice and no column of seeds; name it with --columns seed=NAME",
-        )
-        rows["seed"] = sorted(
-            other for other in file.parent.iterdir() if other.suffix.lower() == file.suffix.lower()
-        ).index(file)
-        task = _task_in(file)
-    rows["method"] = rows.get("method", file.parent.resolve().name)
-    rows["task"] = rows.get("task", task)
-    rows["task"] = rows["task"].map({name: task_name(name) for name in rows["task"].unique()})
-    return rows
-
-
-def _settings_among(
-    others: list[str], rows: pd.DataFrame, stated: list[str], file: Path
-) -> tuple[list[str], list[str]]:
-    """No column that differs between the runs of one method is pooled over without a word.
-
-    Such a column is a setting if runs share its values. If each run has its own, it gets a note.
-    """
-    settings, notes = [*stated], []
-    for name in others:
-        method, run = ["method", "task", *settings], [*RUN, *settings]
-        starts = [
-            rows.groupby(keys, dropna=False)["env_step"].transform("min")
-            for keys in (run, [*run, name])
-        ]
-        values = rows.groupby(method, dropna=False)[name].nunique()
-        repeats = [rows.duplicated([*keys, "env_step"]).sum() for keys in (run, [*run, name])]
-        parts_runs = repeats[1] < repeats[0] / 2 and values.max() <= MOST_VALUES
-        lasts = rows.groupby([*run, name], dropna=False).size().min() > 1
-        # A measurement takes new values as a run goes on.
-        if values.max() == 1 or not (starts[0].equals(starts[1]) or (parts_runs and lasts)):
-            continue
-        runs = rows.drop_duplicates([*run, name]).groupby(method, dropna=False).size()
-        reuses_seeds = rows.groupby(run, dropna=False)[name].nunique().max() > 1
-        shared = (values < runs).any() and values.max() <= MOST_VALUES and rows[name].all()
-        if shared or (reuses_seeds and lasts):
-            settings.append(name)
-        else:
-            notes.append(
-                f"The column “{name}” of {file.name} differs between runs, which are still "
-                f"pooled. If it tells methods apart, add --columns method={name}."
-            )
-    return settings, notes
-
-
-def _evaluations(file: Path) -> pd.DataFrame:
-    """Stable-Baselines3's evaluations.npz, in METHOD/TASK_NUMBER/ as its zoo lays them out."""
-    require_size(file)
-    try:
-        with np.load(file, allow_pickle=False) as saved:
-            steps, returns = saved["timesteps"].astype(int), saved["results"].mean(axis=1)
-        rows = pd.DataFrame({"env_step": steps, "return": returns})
-    except (KeyError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
-        raise NotResults(file, "is not an evaluations.npz of Stable-Baselines3") from error
-    run = file.resolve().parent
-    seed = sorted(run.parent.glob(f"*/{file.name}")).index(run / file.name)
-    return rows.assign(method=run.parent.name, task=_task_in(run / file.name), seed=seed)
-
-
-def _task_in(file: Path) -> str:
-    """A suite task or a Gymnasium id in the nearest name on the path that has one."""
-    for name in reversed(file.resolve().parts[-4:]):
-        plain = re.sub("[-_]", "", name.lower())
-        suite = [task for task in TASKS if re.sub("[-_]", "", task.lower()) in plain]
-        if found := sorted(suite, key=len) or re.findall(r"[A-Z][A-Za-z0-9]*-v\d+", name):
-            return task_name(found[-1])
-    return "unnamed"
-
-
-def _refuse_lookalikes(file: Path, methods: pd.Series) -> None:
-    """SAC in one row and sac in the next is more likely a slip than a second method."""
-    seen: dict[str, str] = {}
-    for line, name in methods.drop_duplicates().items():
-        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        require(first == name, f"{file}, line {line}: {name!r} was {first!r} above; use one name")
+    return parts
 
 
 def task_name(name: str) -> str:
@@ -168,24 +65,132 @@ def task_name(name: str) -> str:
         return name.lower().replace("_", "-")
 
 
-def parts(curves: Curves, source: str) -> Iterator[Part]:
-    """One name can stand for several settings, and those must not be pooled."""
-    groups = curves.rows.groupby(["method", "task", *curves.settings], sort=False, dropna=False)
-    for (method, task, *values), own in groups:
-        rows = own[["seed", "env_step", "return"]].sort_values(["env_step", "seed"])
-        settings, seeds = dict(zip(curves.settings, values, strict=True)), sorted(set(own["seed"]))
-        yield Part(source, str(method), str(task), seeds, settings, {"eval": rows}, True)
+def _one_file_for_each_run(
+    sources: Sequence[Source], chosen: Chosen, notes: list[str]
+) -> list[tuple[Source, Log]]:
+    """Reads the files. Of a run's several logs, it keeps one: of evaluations if there is one."""
+    found, unread, monitors = [], defaultdict(list), set()
+    for source in sources:
+        if source.path in monitors:
+            continue
+        monitors.update(monitor_files(source.path))
+        try:
+            found += [(source, log) for log in read_logs(source.path, chosen, notes)]
+        except NotResults as error:
+            if source.asked_for:
+                raise
+            unread[error.cause].append(source.name)
+    best: dict[Path, Source] = {}
+    for source, log in sorted(found, key=lambda pair: pair[1].training):
+        if best.setdefault(log.path, source) is not source:
+            unread["is a second log of a run"].append(source.name)
+    notes += [f"Left out {listed(files)}: the file {cause}." for cause, files in unread.items()]
+    return [(source, log) for source, log in found if best[log.path] is source]
 
 
-def read_curves(folder: Path, tasks: Sequence[str]) -> pd.DataFrame:
-    """TD-MPC2's curves (Hansen et al. 2024), for those of the tasks that have a file."""
-    require(folder.is_dir(), f"--tdmpc2 {folder} is not a folder")
-    there = {task_name(file.stem): file for file in sorted(folder.glob("*.csv"))}
-    # TD-MPC2 writes finger-turn_hard as finger-turn-hard.
-    missing = [f"{task.replace('_', '-')}.csv" for task in tasks if task not in there]
-    require(len(missing) < len(tasks), f"--tdmpc2 {folder} holds none of {', '.join(missing)}")
-    found = [read_curve(there[task]) for task in tasks if task in there]
-    notes = [f"{folder} has no {', '.join(missing)}; those tasks get no published curve"]
-    for note in [*notes[: len(missing)], *(note for curves in found for note in curves.notes)]:
-        warn(note)
-    return pd.concat([curves.rows for curves in found], ignore_index=True)
+def _given_names(patterns: Sequence[str], found: Sequence[tuple[Source, Log]]) -> list[Names]:
+    """Returns what --layout says about each log. Each word is PATTERN or [PATTERN:]ROLE=TEXT."""
+    given: list[Names] = [{} for _ in found]
+    for word in patterns:
+        pattern, fixed = word, {}
+        if setting := re.fullmatch(r"(?:(.*):)?(method|task)=([^{}]+)", word):
+            pattern, fixed = setting[1] or "*", {setting[2]: setting[3]}
+        roles = re.findall(r"{(.*?)}", pattern)
+        require(
+            (roles or fixed) and set(roles) <= set(RUN) and len(set(roles)) == len(roles),
+            "--layout takes a pattern with {method}, {task} or {seed}, each at most once, or "
+            f"method=TEXT or task=TEXT, not {word!r}",
+        )
+        regex = re.escape(pattern.strip("/")).replace(r"\*", "[^/]*")
+        regex = regex.replace(r"\{seed\}", r"(?P<seed>\d{1,15})")
+        regex = re.sub(r"\\{(method|task)\\}", r"(?P<\1>[^/]+)", regex)
+        matched = False
+        for (source, log), names in zip(found, given, strict=True):
+            for path in (source.path.resolve(), log.path):
+                if match := re.fullmatch(f".*/{regex}", path.as_posix()):
+                    names |= match.groupdict() | fixed
+                    matched = True
+        paths = listed(("/".join(log.path.parts[-DEPTH:]) for _, log in found), 3) or "none"
+        require(matched, f"--layout {word} fits no log; the logs are: {paths}")
+    return given
+
+
+def _guess(log: Log) -> Names:
+    """Takes the task and the seed out of the log's path. The names that are left are its method."""
+    names, rest = dict[str, Any](), [*log.path.parts]
+    if (
+        "seed" in log.rows
+        and "task" not in log.stated
+        and _has_a_file_for_each_task(log.path.parent)
+    ):
+        names["task"] = rest.pop()
+    for at in reversed(range(len(rest))[-DEPTH:]):
+        if run := CLEANRL_RUN.fullmatch(rest[at]) or ZOO_RUN.fullmatch(rest[at]):
+            names = run.groupdict() | names
+            rest[at] = run.groupdict().get("method", "")
+        for role, pattern in (("task", _known_tasks()), ("seed", SEED)):
+            if role not in names and (match := pattern.search(rest[at])):
+                names[role] = match[1]
+                before, after = rest[at][: match.start()], rest[at][match.end() :]
+                rest[at] = (before.rstrip("-_ ,.") + after).strip("-_ ,.")
+    return names | {
+        "method": tuple(name for name in rest if name and name != log.stated.get("task"))
+    }
+
+
+@cache
+def _known_tasks() -> re.Pattern[str]:
+    """Finds a suite task, an Atari game or one of Gymnasium's tasks among other words."""
+    names = sorted([*TASKS, *GAMES, "cup-catch"], key=len, reverse=True)
+    ours = "|".join(re.sub("[-_]", "[-_ ]?", name) for name in names)
+    theirs = "|".join({re.escape(spec.name) for spec in gym.registry.values()})
+    task = rf"(?:{theirs})-v\d+|(?:{ours})(?:NoFrameskip|Deterministic)?(?:-v\d+)?"
+    return re.compile(rf"(?<![a-z0-9])(?:(?:task|env)=)?({task})(?![a-z0-9])", re.IGNORECASE)
+
+
+def _has_a_file_for_each_task(folder: Path) -> bool:
+    """As TD-MPC2's results have. Some of those tasks, such as mw-push, are unknown here."""
+    return any(_known_tasks().fullmatch(file.stem) for file in folder.glob("*.csv"))
+
+
+def _short_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    """Returns the shortest end of each path that starts with a word, and that no other has."""
+    distinct, short = set(paths), {}
+    for path in distinct:
+        for size in range(1, len(path) + 1):
+            end = path[-size:]
+            if re.search(r"[^\W\d]", end[0]) and sum(end == p[-size:] for p in distinct) == 1:
+                break
+        short[path] = "/".join(end)
+    return [short[path] for path in paths]
+
+
+def _parts(method: str, task: str, runs: Sequence[tuple[Source, Log, Names]]) -> Iterator[Part]:
+    """Gives a part for each log of one method on one task. A run with no seed gets a free one."""
+    keys = dict.fromkeys(key for _, log, _ in runs for key in log.settings | log.details)
+    filled = [keys | log.settings | log.details for _, log, _ in runs]
+    differ = differing(filled)
+    taken = {int(names["seed"]) for *_, names in runs if "seed" in names}
+    free = (seed for seed in count() if seed not in taken)
+    for (source, log, names), values in zip(runs, filled, strict=True):
+        rows = log.rows
+        if "seed" not in rows:
+            rows = rows.assign(seed=int(names["seed"]) if "seed" in names else next(free))
+        settings = log.settings | {key: values[key] for key in differ}
+        tables = {"eval": rows.sort_values(["env_step", "seed"])}
+        seeds = sorted(set(rows["seed"]))
+        yield Part(source.name, method, task, seeds, settings, tables, True, training=log.training)
+
+
+def _naming_notes(parts: Sequence[Part]) -> Iterator[str]:
+    """Says what was taken as the method, the task and the seed."""
+    methods = defaultdict(list)
+    for part in parts:
+        methods[part.label].append(part)
+    for method, own in [*methods.items()][:20]:
+        tasks = listed(dict.fromkeys(part.task for part in own), 3)
+        seeds = listed(sorted({seed for part in own for seed in part.seeds}))
+        files = listed(dict.fromkeys(part.source for part in own), 1)
+        yield f"Read as method “{method}”, task {tasks}, seed {seeds}: {files}."
+    if methods:
+        yield 'To correct these names, give their pattern, as in --layout "{method}/{task}_{seed}".'

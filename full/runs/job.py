@@ -17,11 +17,11 @@ from full.envs.pixels import require_pictures
 from full.envs.tasks import TASKS, is_atari
 from full.figure import training_figure
 from full.flags import CHECKPOINT_EVERY, require_tensorboard
-from full.reports.tables import read_table
 from full.runs import fork, preflight, resources
 from full.runs.checkpoints import Checkpoints
 from full.runs.folders import COMMAND, read_record
 from full.runs.logs import Monitor, Table
+from full.tables import read_table
 from full.training import accelerate, loop
 from full.training.state import State, make_state
 from mvp import released
@@ -128,7 +128,7 @@ class Job:
         path = self.folder / f"{name}.csv"
         advice = "Delete it, and the same command writes it again from the checkpoint"
         try:
-            rows = read_table(path, self.seeds, limited=False)
+            rows = read_table(path, self.seeds)
         except InputError as error:
             raise InputError(f"{path} has been changed ({error}). {advice}") from error
         if name == "eval":

@@ -8,9 +8,8 @@ import numpy as np
 
 from full.envs import opengl
 from full.envs.tasks import TASKS
-from full.runs.actors import describe_recorded, load_recorded
 from full.runs.resources import task_sizes
-from full.runs.trained import load_trained
+from full.runs.trained import describe_recorded, load_recorded, load_trained
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
 from mvp.lab.commands import cli
@@ -30,8 +29,7 @@ def watch(command: Command) -> Path:
         folder = Path("runs", "watch", given.removeprefix(RECORDED))
     else:
         folder = Path(given)
-        trained = load_trained(folder, command.seed, command.algorithm)
-    check_task(trained.config.task, command.task)
+        trained = load_trained(folder, command.seed, command.algorithm, command.task)
     mark = f"Primacy Lab full.watch {trained.origin}"
     path = command.path(folder, f"policy-seed-{trained.seed}", mark)
     # Only the fields of Video, since the other process cannot import a script's own class.
@@ -46,14 +44,6 @@ def watch(command: Command) -> Path:
     )
     say(f"The video is {path} ({path.stat().st_size / 1000:,.0f} kB).")
     return path
-
-
-def check_task(task: str, allowed: str | None) -> None:
-    require(allowed in (None, task), f"--task {allowed}: this run's task is {task}")
-    require(
-        ":" not in task or allowed,
-        f"this run's task, {task}, imports a module. If you trust it, add --task {task}",
-    )
 
 
 def backend_for(task: str) -> str | None:

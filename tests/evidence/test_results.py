@@ -11,7 +11,8 @@ from full.experiments.named import EXPERIMENTS
 from full.stored import load
 from mvp import sweep
 from mvp.lab.stats import Estimate
-from mvp.lab.storage.files import read_json
+from mvp.lab.storage.files import read_json, write_json
+from tests.full.folders import run_folder
 
 
 def test_the_pages_tables_are_those_of_the_recorded_runs():
@@ -34,6 +35,19 @@ def test_every_recording_is_planned_and_all_are_under_five_megabytes():
     assert homes == {folder for folder in folders if homes.isdisjoint(folder.parents)}
     files = [file for package in ROOT.glob("*/recorded") for file in package.rglob("*.*")]
     assert sum(file.stat().st_size for file in files) < 5e6
+
+
+def test_recorded_paths_are_short_and_a_shortened_sweep_keeps_its_labels(tmp_path, monkeypatch):
+    paths = [path.relative_to(ROOT) for path in ROOT.glob("*/recorded/**/*.*")]
+    assert max(len(str(path)) for path in paths) <= 110
+    jobs = {f"{'long' * 25}{n}/dog-run/seeds-0-0": {"label": f"arm {n}"} for n in range(2)}
+    for job in jobs:
+        run_folder(tmp_path / "out" / job, "stored", {0: [1]})
+    write_json(tmp_path / "out/config.json", {"command": "full.sweep", "jobs": jobs})
+    monkeypatch.setattr(record, "home", lambda name: tmp_path / name)
+    record.keep("ladder", tmp_path / "out", "abc")
+    assert {len(path.name) for path in tmp_path.glob("ladder/*/")} == {36}
+    assert set(load(tmp_path / "ladder").runs["method"]) == {"arm 0", "arm 1"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -6,7 +6,7 @@ import pytest
 
 from full import stored
 from full.stored import load
-from mvp.lab.reading import collection, sheet, sources
+from mvp.lab.reading import collection, sources
 from mvp.lab.storage.files import write_json
 from mvp.settings import InputError
 from tests.full.folders import SIMBA, TDMPC2, TIDY, run_folder, write
@@ -78,7 +78,7 @@ def test_a_repeated_row_is_refused_in_our_file_and_noted_in_a_publishers(sample)
         with pytest.raises(InputError, match="this seed and step came before"):
             load(sample)
     else:
-        assert "repeats a seed and step in 1 row(s)" in load(sample).notes[0]
+        assert "repeats a seed and step in 1 row(s)" in " ".join(load(sample).notes)
 
 
 def test_a_file_in_another_encoding_is_refused(sample):
@@ -122,8 +122,8 @@ def test_published_tasks_get_our_names_and_others_keep_theirs():
 @pytest.mark.parametrize(
     ("other", "methods"),
     [
-        (",32,,", ["mine [replay_ratio=8]", "mine [replay_ratio=32]"]),
-        (",8,500,", ["mine [reset_interval=0]", "mine [reset_interval=500]"]),
+        (",32,,", ["mine, replay-ratio=8", "mine, replay-ratio=32"]),
+        (",8,500,", ["mine, reset-interval=0", "mine, reset-interval=500"]),
     ],
 )
 def test_one_published_name_is_split_by_ratio_and_reset_interval(other, methods):
@@ -148,18 +148,56 @@ def test_one_label_with_other_settings_is_another_method():
     run_folder("x/2", "mine", {1: [2]}, lr=0.2)
     write("x/a.csv", TIDY)
     results = load("x")
-    methods = ["mine [lr=0.1]", "mine [lr=0.2]", "mine (published)"]
+    methods = ["mine, lr=0.1", "mine, lr=0.2", "mine (published)"]
     assert results.runs["method"].unique().tolist() == methods
-    assert results.notes == ["The runs labelled “mine” differ in lr, so they count as 2 methods."]
+    assert results.notes == ["The runs labelled “mine” differ in lr. They are not pooled."]
 
 
-def test_seeds_from_other_code_or_other_files_are_pooled_with_a_note():
+def amend(folder, **entries):
+    path = Path(folder, "config.json")
+    write_json(path, json.loads(path.read_text()) | entries)
+
+
+def test_seeds_from_before_and_after_an_upgrade_are_one_method():
     run_folder("x/1", "a", {0: [1]})
     run_folder("x/2", "a", {1: [2]}, code="b")
-    write("x/one.csv", TIDY)
-    write("x/two.csv", TIDY.replace(",,1,", ",,3,").replace(",,2,", ",,4,"))
-    code, files = load("x").notes
-    assert "different versions" in code and "pools seeds" in files
+    assert load("x").runs["method"].tolist() == ["a", "a"]
+
+
+@pytest.mark.parametrize("task", ["dog-run", "dog-walk"])
+@pytest.mark.parametrize("first", [{}, {"full/algorithms/sac.py": "one"}])
+def test_runs_of_edited_code_are_another_method_even_on_another_task(first, task):
+    run_folder("x/1", "a", {0: [1]})
+    run_folder("x/2", "a", {0: [2]}, task=task)
+    amend("x/1", own_files=first)
+    amend("x/2", own_files={"full/algorithms/sac.py": "two"})
+    results = load("x")
+    assert results.runs["method"].nunique() == 2 and "differ in their code" in results.notes[0]
+
+
+def test_one_method_may_have_other_settings_and_its_own_environment_on_each_task():
+    run_folder("x/1", "a", {0: [1]}, action_repeat=4)
+    run_folder("x/2", "a", {0: [2]}, action_repeat=1, task="Pendulum-v1")
+    amend("x/2", own_files={"myenv.py": "one"})
+    assert load("x").runs["method"].tolist() == ["a", "a"]
+
+
+def test_a_job_has_the_label_and_the_place_that_its_sweep_gave_it():
+    jobs = {"z/dog-run/seeds-0-0": {"label": "first"}, "b/dog-run/seeds-0-0": {"label": "second"}}
+    for job in jobs:
+        run_folder(f"sweep/{job}", "stored", {0: [1]})
+    write_json(Path("sweep/config.json"), {"command": "full.sweep", "jobs": jobs})
+    assert load("sweep").runs["method"].tolist() == ["first", "second"]
+    assert load("sweep/b/dog-run/seeds-0-0").runs["method"].tolist() == ["second"]
+
+
+def test_a_run_keeps_its_own_columns_and_its_event_files_are_no_runs():
+    run_folder("a", "a", {0: [1]})
+    write("a/events/seed-0/events.out.tfevents.1.x", "")
+    header, row = Path("a/eval.csv").read_text().split()
+    write("a/eval.csv", f"{header},Success\n{row},0.5\n")
+    results = load("a")
+    assert results.eval["Success"].tolist() == [0.5] and not results.notes
 
 
 def test_a_seed_in_two_places_is_refused():
@@ -195,8 +233,8 @@ def test_a_damaged_folder_is_refused(change, cause):
 
 
 def test_recorded_names_are_folders_in_the_package(tmp_path, monkeypatch):
-    assert Path(stored.__file__).with_name("recorded") == stored.SHELF
-    monkeypatch.setattr(stored, "SHELF", tmp_path / "shelf")
+    assert Path(stored.__file__).with_name("recorded") == stored.RECORDED_RUNS
+    monkeypatch.setattr(stored, "RECORDED_RUNS", tmp_path / "shelf")
     run_folder("shelf/dog/ofn", "ofn", {0: [4]})
     write("shelf/dog/recording.json", '{"command": "python -m full.train", "commit": "abc"}')
     results = load("recorded:dog")
@@ -210,30 +248,23 @@ def test_recorded_names_are_folders_in_the_package(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "limit", "cause"),
     [
-        (sheet, "MOST_FILE_BYTES", r"eval\.csv holds .* the limit is"),
-        (sources, "MOST_BYTES", "MB of CSV, and the limit is"),
+        (sources, "MOST_FILE_BYTES", r"a\.csv holds .* the limit is"),
+        (sources, "MOST_BYTES", "MB of logs, and the limit is"),
         (sources, "MOST_FOLDERS", "over 1 folders"),
         (collection, "MOST_RUNS", "2 runs, and at most 1"),
     ],
 )
 def test_limits(module, limit, cause, monkeypatch):
-    run_folder("x/a", "a", {0: [1], 1: [1]})
+    write("x/a/a.csv", TIDY)
+    run_folder("own", "b", {0: [1], 1: [1]})
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match=cause):
         load("x")
+    assert len(load("own").runs) == 2  # a sweep must be able to read all that it has trained
 
 
-@pytest.mark.parametrize(
-    ("asked", "used", "notes"),
-    [
-        ("auto", ["float32"], []),
-        ("bf16", ["float32"], ["lacked the --precision of these runs: x/2."]),
-        ("bf16", ["bf16"], ["precisions: float32 in x/1; bf16 in x/2."]),
-        ("bf16", ["bf16", "float32"], ["these runs: x/2.", "float32 in x/1, x/2; bf16 in x/2."]),
-    ],
-)
-def test_notes_give_the_precisions_that_were_really_used(asked, used, notes):
+def test_a_note_gives_the_precisions_that_were_used_if_they_differ():
     run_folder("x/1", "a", {0: [1]})
-    run_folder("x/2", "b", {0: [2]}, precision=asked, used=used)
-    for note, end in zip(load("x").notes, notes, strict=True):
-        assert note.endswith(end)
+    run_folder("x/2", "b", {0: [2]}, used=["bf16", "float32"])
+    assert not load("x/1").notes
+    assert load("x").notes[0].endswith("precisions: bf16 in x/2; float32 in x/1, x/2.")

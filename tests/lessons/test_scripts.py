@@ -106,7 +106,7 @@ def test_lessons_share_their_runs(tmp_path, figures):
 
 def test_the_projects_long_runs_are_drawn_by_name(tmp_path, figures, monkeypatch):
     tiny.run(tmp_path / "shelf" / "priming" / "ofn", "--label", "$ofn$")
-    monkeypatch.setattr(stored, "SHELF", tmp_path / "shelf")
+    monkeypatch.setattr(stored, "RECORDED_RUNS", tmp_path / "shelf")
     lab = Lab(3, "control", out=tmp_path)
     lab.plot_recorded("priming", "return", "q_mean")
     assert [text.get_text() for text in figures.pop("recorded-priming").legends[0].texts] == [

@@ -68,7 +68,7 @@ def test_methods_find_their_settings_in_whatever_order_the_rows_are(folders):
 def test_a_renamed_method_is_refused(folders):
     scores = Path("sweep/scores.csv")
     scores.write_text(scores.read_text().replace("no-switch", "mine"))
-    with pytest.raises(InputError, match=r"does not match one setting in config\.json"):
+    with pytest.raises(InputError, match=r"disagree about the methods"):
         stored.load("sweep")
 
 
@@ -89,7 +89,7 @@ def test_priming_is_judged_against_one_and_has_no_scores(folders):
 
 def test_scores_alone_are_enough(folders, monkeypatch):
     Path("sweep/train.csv").unlink()
-    monkeypatch.setattr(stored, "SHELF", Path())
+    monkeypatch.setattr(stored, "RECORDED_RUNS", Path())
     found = scoring.score(stored.load("recorded:sweep"), with_diagnosis=True)
     assert len(compare.aggregates(found)) == 6 * 3
     assert set(compare.diagnoses(found)["kind"]) == {"unknown"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mvp.lab.commands.naming import text
-from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.grid import suggest
 from mvp.lab.reading.collection import COLUMNS, RUN, Stored, listed
 from mvp.settings import require
@@ -25,11 +25,12 @@ def where(results: Stored, conditions: Sequence[str]) -> Stored:
         runs = runs[_has(runs, name, values)]
     note = f"--where {' '.join(conditions)} keeps {len(runs):,} of {len(results.runs):,} runs."
     tables = {name: getattr(results, name).merge(runs[RUN], on=RUN) for name in COLUMNS}
-    return Stored(runs, notes=[*results.notes, note], **tables)
+    return Stored(runs, notes=[note, *results.notes], **tables)
 
 
-def arranged(results: Stored, paper: Paper) -> Stored:
-    names = paper.names([*results.runs["method"].unique()])
+def arranged(results: Stored, flags: FigureFlags) -> Stored:
+    """Gives the methods the names and the order that --rename and --order ask for."""
+    names = flags.names([*results.runs["method"].unique()])
     place = {old: at for at, old in enumerate(names)}
     tables = {}
     for table in ("runs", *COLUMNS):

@@ -1,12 +1,12 @@
 """Runs from many places, put together under their methods' names."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mvp.lab.commands.naming import colours, text
+from mvp.lab.commands.naming import colours, differing, labels
 from mvp.settings import InputError, require
 
 RUN = ["method", "task", "seed"]
@@ -14,8 +14,9 @@ COLUMNS = {
     "eval": ["env_step", "return", "diverged"],
     "train": ["env_step", "updates", "q_mean", "return", "diverged", "episode"],
     "scores": ["score", "diverged"],
+    "crossings": ["crossing", "reward", "left", "down", "right", "up"],
 }
-MOST_RUNS = 20_000
+MOST_RUNS = 20_000  # in other people's logs
 
 
 class Part(NamedTuple):
@@ -28,8 +29,10 @@ class Part(NamedTuple):
     settings: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     published: bool = False
-    code: str = ""
+    identity: str = ""  # of the user's code and the parent run; other identities are other methods
+    identity_of_task: bool = False  # whether one method may have another identity on each task
     colour: int | None = None
+    training: bool = False  # whether the returns are those of training episodes
 
 
 class Stored(NamedTuple):
@@ -39,66 +42,66 @@ class Stored(NamedTuple):
     eval: pd.DataFrame  # control tasks: the rows of eval.csv, and published curves
     train: pd.DataFrame  # the rows of train.csv
     scores: pd.DataFrame  # the lake: the rows of scores.csv
+    crossings: pd.DataFrame  # the lake: each crossing's reward and first-move values
     notes: list[str]  # what a reader of these results should know
 
 
 def combine(parts: Sequence[Part], incidental: Collection[str], notes: Sequence[str]) -> Stored:
-    """Parts are one method if they share a label, and all settings but the `incidental` ones."""
+    """Parts are one method if they share a label, an identity, and settings but `incidental`."""
     require(parts, " ".join(["there are no results to read.", *notes[:3]]))
-    count = sum(len(part.seeds) for part in parts)
+    count = sum(len(part.seeds) for part in parts if part.published)
     require(count <= MOST_RUNS, f"that is {count:,} runs, and at most {MOST_RUNS:,} can be read")
     methods, splits = _method_names(parts, incidental)
     named = [*zip(methods, parts, strict=True)]
     runs = pd.DataFrame(
         [
-            (method, part.task, seed, part.source, part.published, part.code, part.settings)
+            (method, part.task, seed, part.source, part.published, part.settings, part.training)
             for method, part in named
             for seed in part.seeds
         ],
-        columns=[*RUN, "source", "published", "code", "settings"],
+        columns=[*RUN, "source", "published", "settings", "training"],
     )
     _refuse_repeated_seeds(runs)
     runs["colour"] = runs["method"].map(colours({name: part.colour for name, part in named}))
     tables = {name: _table(named, name) for name in COLUMNS}
-    notes = [*notes, *splits, *_doubtful_merges(runs)]
-    return Stored(runs.drop(columns="code"), notes=notes, **tables)
-
-
-def differing(settings: Iterable[Mapping[str, Any]], incidental: Collection[str] = ()) -> list[str]:
-    """The names of the settings that do not have one value throughout."""
-    settings = [*settings]
-    names = dict.fromkeys(name for one in settings for name in one if name not in incidental)
-    return [name for name in names if len({text(one.get(name)) for one in settings}) > 1]
+    return Stored(runs, notes=[*notes, *splits], **tables)
 
 
 def listed(names: Iterable[Any], most: int = 6) -> str:
+    """Returns the first names with commas between, and how many more there are."""
     words = [*map(str, names)]
-    return ", ".join(words[:most]) + f" and {len(words) - most} more" * (len(words) > most)
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
 
 
 def _method_names(
     parts: Sequence[Part], incidental: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    """A name for each part, and a note for each label that had to be split."""
+    """Returns a name for each part, and a note for each label that had to be split."""
     own = {part.label for part in parts if not part.published}
-    names = [p.label + " (published)" * (p.published and p.label in own) for p in parts]
-    notes = []
-    by_label: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
-    for index, label in enumerate(names):
-        by_label[label][index] = parts[index].settings
-    for label, alike in by_label.items():
-        if not (keys := differing(alike.values(), incidental)):
-            continue
-        words = {i: " ".join(f"{k}={text(one.get(k))}" for k in keys) for i, one in alike.items()}
-        distinct = [*dict.fromkeys(words.values())]
-        for index, own_words in words.items():
-            suffix = own_words if len(keys) <= 2 else f"version {distinct.index(own_words) + 1}"
-            names[index] = f"{label} [{suffix}]"
-        notes.append(
-            f"The runs labelled “{label}” differ in {listed(keys)}, so they count as "
-            f"{len(distinct)} methods."
-        )
-    return names, notes
+    given = [f"{p.label} (published)" if p.published and p.label in own else p.label for p in parts]
+    # A method may have other settings on each task, such as its action repeat.
+    by_task, keys = defaultdict(list), defaultdict(list)
+    for label, part in zip(given, parts, strict=True):
+        by_task[label, part.task].append(part.settings)
+    for (label, _), alike in by_task.items():
+        keys[label] += [key for key in differing(alike, incidental) if key not in keys[label]]
+    notes = [
+        f"The runs labelled “{label}” differ in {listed(k)}." for label, k in keys.items() if k
+    ]
+    settings = [
+        {key: part.settings[key] for key in keys[label] if key in part.settings}
+        for label, part in zip(given, parts, strict=True)
+    ]
+    names, identities = labels(settings, given), defaultdict(set)
+    places = [part.task if part.identity_of_task else "" for part in parts]
+    for name, place, part in zip(names, places, parts, strict=True):
+        identities[name, place].add(part.identity)
+    for at, part in enumerate(parts):
+        if len(identities[names[at], places[at]]) > 1:
+            notes.append(f"The runs labelled “{given[at]}” differ in their code or their parent.")
+            names[at] += f", code={part.identity[:6] or 'unedited'}"
+    return names, [f"{note} They are not pooled." for note in dict.fromkeys(notes)]
 
 
 def _refuse_repeated_seeds(runs: pd.DataFrame) -> None:
@@ -108,14 +111,6 @@ def _refuse_repeated_seeds(runs: pd.DataFrame) -> None:
             f"seed {seed} of “{method}” on {task} is in both {' and '.join(same['source'][:2])}; "
             "leave one of them out"
         )
-
-
-def _doubtful_merges(runs: pd.DataFrame) -> Iterable[str]:
-    for method, own in runs.groupby("method", sort=False):
-        if own["code"].nunique() > 1 and own.groupby("task")["code"].nunique().max() > 1:
-            yield f"The seeds of “{method}” were trained by different versions of the code."
-        if own["published"].any() and own.groupby("task")["source"].nunique().max() > 1:
-            yield f"“{method}” pools seeds from several files: {listed(own['source'].unique())}."
 
 
 def _table(named: Sequence[tuple[str, Part]], name: str) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """Where results are: folders searched to any depth, files, and the runs that ship with us."""
 
 import json
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,55 +14,62 @@ RECORDED = "recorded:"
 STORE = "mvp.runner.sweep"  # stands for a command in a folder that has only a store
 CONTROL, LAKE, REPORT = ("full.train",), ("mvp.sweep", "mvp.prime", STORE), "report"
 TABLES = ("eval.csv", "train.csv", "scores.csv")
-MOST_BYTES = 200_000_000
+EVENTS = "tfevents"  # in the name of every TensorBoard event file
+MOST_FILE_BYTES, MOST_BYTES = 30_000_000, 200_000_000  # of other people's logs
 MOST_FOLDERS = 20_000
 
 
 class Source(NamedTuple):
-    """A folder of runs with its config.json; or a CSV from elsewhere, whose `record` is empty."""
+    """A folder of runs with its config.json; or a log from elsewhere, whose `record` is empty."""
 
     path: Path
     name: str  # as the user would write it
     record: dict[str, Any]
     asked_for: bool = False
-    look: Mapping[str, Any] = {}  # the label and the colour that its sweep gave it
 
     @property
     def command(self) -> str | None:
         return self.record.get("command")
 
-    def size(self) -> int:
-        files = [self.path / name for name in TABLES] if self.record else [self.path]
-        return sum(file.stat().st_size for file in files if file.is_file())
+    def shown_as(self) -> dict[str, Any]:
+        """Returns the label and the colour that this run has in the sweep that holds it, if any."""
+        for sweep in self.path.absolute().parents[:4]:
+            jobs = {sweep / job: look for job, look in _record(sweep).get("jobs", {}).items()}
+            if self.path.absolute() in jobs:
+                return dict(jobs[self.path.absolute()])
+        return {}
 
 
-def find(paths: Sequence[str | Path], shelves: Sequence[Path]) -> list[Source]:
-    """Each source under these paths, once. `recorded:NAME` is a folder in one of `shelves`."""
+def find(paths: Sequence[str | Path], recorded: Sequence[Path]) -> list[Source]:
+    """Returns each source under these paths once. `recorded` holds the `recorded:NAME` folders."""
     require(paths, "name at least one folder, CSV file or recorded:NAME, before any flag")
     found: dict[Path, Source] = {}
     for given in map(str, paths):
-        root = _locate(given, shelves)
+        root = _locate(given, recorded)
         sources = [*_search(root)] if root.is_dir() else [_single(root)]
-        require(sources, f"{given} holds no run folder and no CSV file")
+        require(sources, f"{given} holds no run folder and no CSV file or other log")
         for source in sources:
             name = source.name.replace(str(root), given, given.startswith(RECORDED))
             found.setdefault(source.path.resolve(), source._replace(name=name))
-    size = sum(source.size() for source in found.values())
-    require(
-        size <= MOST_BYTES,
-        f"these paths hold {size / 1e6:,.0f} MB of CSV, and the limit is {MOST_BYTES / 1e6:,.0f} "
-        "MB: name fewer folders",
-    )
+    sizes = {one.name: one.path.stat().st_size for one in found.values() if not one.record}
+    for name, size in sizes.items():
+        _require_size(size, MOST_FILE_BYTES, f"{name} holds")
+    _require_size(sum(sizes.values()), MOST_BYTES, "these paths hold")
     return [*found.values()]
 
 
-def _locate(given: str, shelves: Sequence[Path]) -> Path:
+def _require_size(size: int, limit: int, subject: str) -> None:
+    message = f"{subject} {size / 1e6:,.0f} MB of logs, and the limit is {limit / 1e6:,.0f} MB"
+    require(size <= limit, message)
+
+
+def _locate(given: str, recorded: Sequence[Path]) -> Path:
     require(given.strip(), "a path cannot be empty")
     if not given.startswith(RECORDED):
         path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises on ~nobody)
         require(path.is_dir() or path.is_file(), f"{given} is not a file or a folder")
         return path
-    known = {path.name: path for shelf in shelves[::-1] for path in shelf.glob("*/")}
+    known = {path.name: path for home in recorded[::-1] for path in home.glob("*/")}
     name, names = given.removeprefix(RECORDED), ", ".join(sorted(known)) or "none"
     require(name in known, f"{given} is unknown; the recorded runs are: {names}")
     return known[name]
@@ -79,7 +87,7 @@ def _search(root: Path) -> Iterator[Source]:
     def unreadable(error: OSError) -> None:
         raise error
 
-    seen, looks = set(), dict[Path, Any]()
+    seen = set()
     for place, below, files in os.walk(root, onerror=unreadable, followlinks=True):
         folder = Path(place)
         if folder.resolve() in seen:  # a link that leads back up
@@ -91,17 +99,18 @@ def _search(root: Path) -> Iterator[Source]:
             f"{root} holds over {MOST_FOLDERS:,} folders, which is the limit: name those with runs",
         )
         record = _record(folder)
-        skipped = ("store", "checkpoint") if record else ()
+        skipped = ("store", "checkpoint", "events") if record else ()
         below[:] = sorted(name for name in below if name[0] != "." and name not in skipped)
+        arms = {job.partition("/")[0]: at for at, job in enumerate(record.get("jobs", ()))}
+        below.sort(key=lambda name: arms.get(name, math.inf))  # a sweep's arms keep their order
         if record.get("command") in CONTROL + LAKE:
-            yield Source(folder, place, record, look=looks.get(folder, {}))
+            yield Source(folder, place, record)
             continue
-        looks |= {folder / job: look for job, look in record.get("jobs", {}).items()}
         # What a sweep or a report wrote beside its config.json is a summary, not more runs.
         summaries = ["scores.csv", *record.get("files", ())] if record else []
         for name in sorted(files):
-            curves = name.lower().endswith(".csv") or name == "evaluations.npz"
-            if curves and name[0] != "." and name not in summaries:
+            is_log = name.lower().endswith(".csv") or name == "evaluations.npz" or EVENTS in name
+            if is_log and name[0] != "." and name not in summaries:
                 yield Source(folder / name, str(folder / name), {})
 
 

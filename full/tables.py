@@ -9,16 +9,17 @@ from mvp.lab.reading.sheet import MEASURED, WHOLE, Sheet, refuse_repeats
 from mvp.settings import InputError
 
 COUNTS = dict.fromkeys(("seed", "env_step", "updates"), WHOLE)
-COLUMNS = {"eval": COUNTS | {"return": MEASURED}, "train": COUNTS | {"q_mean": MEASURED}}
+COLUMNS = {
+    "eval": COUNTS | {"return": MEASURED},
+    "train": COUNTS | {"q_mean": MEASURED, "resets": WHOLE},
+}
 MARKS = dict.fromkeys(("diverged", "physics_errors", "episode", "resets"), WHOLE)
 
 
-def read_table(file: Path, seeds: Sequence[int], limited: bool = True) -> pd.DataFrame:
-    """In the order of training, whatever the order in the file."""
-    sheet = Sheet.read(file, limited).as_written([*COLUMNS[file.stem], *MARKS])
-    train = file.stem == "train"
-    needed = COLUMNS[file.stem] | ({"resets": WHOLE} if train else {})
-    rows = sheet.table(needed, (dict(sheet.measurements()) if train else {}) | MARKS)
+def read_table(file: Path, seeds: Sequence[int]) -> pd.DataFrame:
+    """Returns the rows in the order of training, whatever the order in the file."""
+    sheet, needed = Sheet.read(file), COLUMNS[file.stem]
+    rows = sheet.table(needed, sheet.measurements([*needed, *MARKS]) | MARKS)
     for line, seed in rows.loc[~rows["seed"].isin(seeds), "seed"].items():
         raise InputError(f"{file}, line {line}: its config.json has no seed {seed}")
     # Priming takes no steps, so in train.csv only the updates tell its rows apart.
