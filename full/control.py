@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,8 +16,10 @@ from full.envs.foreign import make_foreign
 from full.envs.names import remember_names
 from full.envs.rewards import quick_reward
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
-from mvp.errors import install_extra
+from mvp.errors import install_extra, pip_install
 from mvp.settings import InputError, require
+
+DM_CONTROL = "dm_control==1.0.54"
 
 
 class SimulatorFault(Exception):
@@ -93,11 +96,8 @@ def _flatten(observation: dict[str, Any]) -> np.ndarray:
 
 @cache
 def _dm_control() -> tuple[Any, type[Exception]]:
-    require(
-        importlib.util.find_spec("dm_control") and importlib.util.find_spec("mujoco"),
-        f"DeepMind Control is not installed. {install_extra('full')} "
-        "(for Python 3.13 or later, see docs/install.md)",
-    )
+    if not (importlib.util.find_spec("dm_control") and importlib.util.find_spec("mujoco")):
+        raise InputError(f"DeepMind Control is not installed. {_how_to_install()}")
     # Training draws nothing. The default is taken back, so that child processes can render.
     chosen = "MUJOCO_GL" in os.environ
     os.environ.setdefault("MUJOCO_GL", "disable")
@@ -113,3 +113,14 @@ def _dm_control() -> tuple[Any, type[Exception]]:
     # MuJoCo says this of the suite's own models each time one loads; a user can do nothing.
     logging.getLogger("absl").addFilter(lambda record: "is deprecated" not in record.getMessage())
     return suite, PhysicsError
+
+
+def _how_to_install() -> str:
+    lacks_mujoco, steps = not importlib.util.find_spec("mujoco"), []
+    if lacks_mujoco or sys.version_info < (3, 13):
+        steps.append(install_extra("full"))
+    if sys.version_info >= (3, 13):  # there, a package that only its mazes need does not build
+        steps.append(f"Then run: {pip_install(f'--no-deps {DM_CONTROL} dm-env')}")
+    if lacks_mujoco:
+        steps.append("If pip finds no MuJoCo for this Python, use an older Python.")
+    return "\n".join(steps)

@@ -25,12 +25,12 @@ Examples:
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from full import flags
 from full.config import CHANGES, NOT_THE_METHOD, Config, method_label, preset
 from full.flags import MachineFlags
-from full.runs.folders import home_of, job_folders, upgraded
+from full.runs.folders import home_of, job_folders, read_record, upgraded
 from mvp.lab.commands import cli
 from mvp.lab.commands.console import say
 from mvp.lab.commands.naming import describe, differing, labels, word
@@ -45,6 +45,8 @@ COMMON = (
     *("preset", "algorithm", "task", "steps", "seeds", "replay_ratio", "ofn"),
     *("reset_every_steps", "prime_updates", "lr", "device", "out"),
 )
+# What a preset changed in an earlier release, so that the runs that it started still continue.
+EARLIER_PRESETS: dict[str, dict[str, Any]] = {"default": {}}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +72,35 @@ def main(argv: cli.Argv) -> None:
         argv, "full.train", __doc__, chosen, MachineFlags(), base, common=COMMON, file=file
     )
     command, machine = cli.override(chosen, given), cli.override(MachineFlags(), given)
-    config = cli.override(base, given)
     require(command.out or not command.fork, "--fork needs --out, a new folder for the new run")
     require(not (name and file.record), "leave out --preset: that run's own settings replace it")
-    run(command, config, base, machine, file)
+    base = _earlier_preset(command, base, given, file) or base
+    run(command, cli.override(base, given), base, machine, file)
+
+
+def _earlier_preset(
+    command: Command, base: Config, given: dict[str, Any], file: Settings
+) -> Config | None:
+    """Returns the preset as an earlier release had it, if this command started a run with that."""
+    if command.preset not in EARLIER_PRESETS:
+        return None
+    changes = EARLIER_PRESETS[command.preset]
+    usual = Config(algorithm=given.get("algorithm", changes.get("algorithm", base.algorithm)))
+    earlier = cli.override(usual, changes | {"algorithm": usual.algorithm})
+    config = cli.override(earlier, given)
+    label = command.label or label_of(config, earlier, file)
+    for folder in _folders(command, config, label):
+        if (folder / "config.json").is_file():
+            stored = read_record(folder)["settings"]
+            return None if differing([describe(config), stored], ["steps"]) else earlier
+    return None
+
+
+def _folders(command: Command, config: Config, label: str) -> dict[Path, range]:
+    if command.out:
+        return {command.out: command.numbers}
+    home = home_of(Path("runs", command.preset), label, config.task)
+    return job_folders(home, command.numbers, lambda new: [new])
 
 
 def run(
@@ -90,8 +117,7 @@ def run(
     config = preflight.with_usable_precision(config, device)
     resources.require_fit(config, len(seeds), device)
     label = command.label or label_of(config, base, file)
-    home = home_of(Path("runs", command.preset), label, config.task)
-    folders = {command.out: seeds} if command.out else job_folders(home, seeds, lambda new: [new])
+    folders = _folders(command, config, label)
     for out, stack in folders.items():
         job = Job(config, tuple(stack), out, label, parent=command.fork)
         if not job.has_started() and file.record:

@@ -186,7 +186,7 @@ class Job:
         if "own_files" in stored:
             return changed_code(stored["own_files"], now)
         # An earlier release hashed the plug-ins alone, and the first releases not even those.
-        if stored.get("own_code") not in (None, fingerprint.earlier_hash(self.config)):
+        if not fingerprint.fits_earlier_hash(stored, self.config):
             return [*now] or ["your code"]
         if now:
             warn_once(

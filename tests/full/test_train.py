@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ import pytest
 import torch
 
 from full import control, runner
-from full.config import PRESETS, Config
+from full.config import CHANGES, PRESETS, Config
 from full.runs import preflight, resources
 from full.runs.job import Job
 from full.train import main
@@ -227,6 +228,14 @@ def test_bad_input_is_refused_before_any_work_and_named(out, capsys, words):
     assert not out.exists()
 
 
+def test_without_dm_control_the_message_installs_the_version_that_the_project_pins(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: name == "mujoco")
+    monkeypatch.setattr(control, "sys", SimpleNamespace(version_info=(3, 13)))
+    with pytest.raises(InputError, match=f"--no-deps {control.DM_CONTROL}"):
+        control._dm_control.__wrapped__()
+    assert control.DM_CONTROL in (tiny.ROOT / "pyproject.toml").read_text(encoding="utf-8")
+
+
 def test_a_device_that_is_absent(out, capsys, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "--device cuda: PyTorch finds none" in refusal(capsys, out, device="cuda")
@@ -298,6 +307,18 @@ def test_any_other_change_is_refused_and_named(out, capsys):
     ]:
         assert words in refusal(capsys, out, **{"label": "mine"} | change)
     assert tiny.files(out) == before
+
+
+def test_a_run_that_an_earlier_version_of_its_preset_started_continues(monkeypatch):
+    flags = "--task Pendulum-v1 --episode-steps 2 --device cpu".split()  # noqa: SIM905
+    monkeypatch.setitem(CHANGES, "default", {})
+    main([*flags, "--steps", "2"])
+    monkeypatch.setitem(CHANGES, "default", {"eval_every": 7, "tau": 0.5})
+    main([*flags, "--steps", "4", "--seeds", "2"])
+    main([*flags, "--steps", "2", "--out", "new"])
+    stored = [record(path) for path in Path("runs").rglob("seeds-*")]
+    assert [(one["completed_steps"], one["settings"]["tau"]) for one in stored] == [(4, 0.005)] * 2
+    assert record(Path("new"))["settings"]["tau"] == 0.5
 
 
 def test_a_run_keeps_its_label(out, capsys):

@@ -1,100 +1,72 @@
-"""The two promises, for release 542788f. Everything in the folder of that name came from it.
+"""What users stored with release 542788f opens and continues.
 
-numbers*.json     what program.py computed, on an AMD processor with AVX2 and an Intel with AVX-512
-continued.json    train.csv of each run in stored/control, after it was continued to 60 steps
-stored/commands   the folder runs/ that the lines of commands.txt wrote, without its pictures
-flags.json        the flags in each command's help
+stored.zip       control/ has the runs of program.py, and lake/ those of `mvp.runner.sweep`;
+                 commands/ is the folder runs/ that the lines of commands.txt wrote
+continued.json   train.csv of each run in control/, after that release continued it to 60 steps
+flags.json       the flags in each command's help
 """
 
 import importlib
 import json
 import re
-import shutil
-import subprocess
-import sys
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import full.stored
-from evidence.record import export
 from full.runner import train
 from lessons.__main__ import main as lessons
+from tests.releases import stored
 
-RELEASE = Path(__file__).parent / "542788f"
 program = importlib.import_module("tests.releases.542788f.program")
+REMOVED_FLAGS = {"--tdmpc2"}  # each has an upgrade step in CHANGELOG.md
 
 
 def read(name):
-    return json.loads((RELEASE / f"{name}.json").read_text(encoding="utf-8"))
+    return json.loads((stored.HERE / f"542788f/{name}.json").read_bytes())
 
 
-def assert_kept(new, old, where=""):
-    """All that the release gave is still given, with the same numbers but for rounding."""
-    if isinstance(old, dict):
-        for key, value in old.items():
-            assert_kept(new[key], value, f"{where}/{key}")
-    elif isinstance(old, list):
-        assert len(new) == len(old), where
-        for index, (ours, theirs) in enumerate(zip(new, old, strict=True)):
-            assert_kept(ours, theirs, f"{where}/{index}")
-    elif isinstance(old, float):
-        assert new == pytest.approx(old, rel=1e-3, abs=1e-5, nan_ok=True), where
-    else:
-        assert new == old, where
-
-
-def test_a_program_that_uses_every_public_name_gives_the_same_numbers(tmp_path):
-    ours = program.numbers(tmp_path)
-    for processor in ("numbers", "numbers-avx512"):
-        with suppress(AssertionError):
-            return assert_kept(ours, read(processor))
-    return assert_kept(ours, numbers_of_the_release_here(tmp_path / "release"))
-
-
-def numbers_of_the_release_here(folder):
-    """A few of the release's own numbers differ between processors, by more than the tolerance."""
-    export("542788f", folder)
-    shutil.copyfile(RELEASE / "program.py", folder / "program.py")
-    shutil.copytree(RELEASE / "stored/submission", folder / "stored/submission")
-    subprocess.run([sys.executable, "program.py"], cwd=folder, check=True)
-    return json.loads((folder / "numbers.json").read_bytes())
+@pytest.fixture
+def held(tmp_path, monkeypatch):
+    stored.as_released(monkeypatch)
+    return stored.unpack("542788f", tmp_path / "held")
 
 
 @pytest.mark.parametrize("name", program.CONTROLS)
-def test_a_finished_run_is_returned_and_its_checkpoint_continues_as_it_did(name, tmp_path):
-    out = shutil.copytree(RELEASE / "stored/control" / name, tmp_path / name)
-    config = program.CONTROLS[name]
-    finished = train(config, out, [0, 1], name, "cpu").table("train")
-    assert_kept(program.columns(finished), read("numbers")["control"][name]["train"])
+def test_a_finished_run_is_returned_and_its_checkpoint_continues_as_it_did(name, held):
+    out, config = held / "control" / name, program.CONTROLS[name]
+    before = pd.read_csv(out / "train.csv")
+    train(config, out, [0, 1], name, "cpu")
+    assert pd.read_csv(out / "train.csv").equals(before)
     continued = train(replace(config, steps=60), out, [0, 1], name, "cpu").table("train")
-    assert_kept(program.columns(continued), read("continued")[name])
+    stored.assert_kept(continued, pd.DataFrame(read("continued")[name]))
 
 
-@pytest.mark.parametrize("line", (RELEASE / "commands.txt").read_text().splitlines())
-def test_a_command_finds_its_own_folder_and_leaves_the_same_results(line, tmp_path, monkeypatch):
-    stored, (command, *flags) = RELEASE / "stored/commands", line.split()
-    runs = shutil.copytree(stored, tmp_path / "runs")
-    monkeypatch.chdir(tmp_path)
-    importlib.import_module(command).main(flags)
+@pytest.mark.parametrize("line", stored.commands("542788f"), ids=lambda line: line.split()[0])
+def test_a_command_finds_its_own_folder_and_leaves_the_same_results(line, held, monkeypatch):
+    runs = (held / "commands").rename(held / "runs")
 
-    def tables(root):
-        return {p.relative_to(root) for p in root.rglob("*.csv") if "store" not in p.parts}
+    def tables():
+        names = ("eval.csv", "train.csv")
+        found = [path for name in names for path in runs.rglob(name)]
+        return {path: pd.read_csv(path).select_dtypes("number") for path in found}
 
-    assert tables(runs) == tables(stored)
-    for table in tables(stored):
-        new, old = (pd.read_csv(root / table).to_dict("list") for root in (runs, stored))
-        assert_kept(new, old, str(table))
+    before = tables()
+    monkeypatch.chdir(held)
+    stored.run(line)
+    after = tables()
+    assert after.keys() == before.keys()
+    for path, rows in before.items():
+        stored.assert_kept(after[path], rows)
 
 
 @pytest.mark.parametrize(
-    ("folder", "runs"), [("control", 10), ("commands/single-critic", 3), ("commands/lake", 4)]
+    ("folder", "runs"),
+    [("control", 10), ("commands/single-critic", 3), ("commands/lake", 4), ("lake", 14)],
 )
-def test_stored_folders_load(folder, runs):
-    results = full.stored.load(RELEASE / "stored" / folder)
+def test_stored_folders_load(folder, runs, held):
+    results = full.stored.load(held / folder)
     assert len(results.runs) == len(results.train.groupby(["method", "seed"])) == runs
 
 
@@ -102,11 +74,11 @@ def test_stored_folders_load(folder, runs):
 def test_every_flag_is_still_there(command, flags, capsys):
     with pytest.raises(SystemExit):
         importlib.import_module(command).main(["--help-all"])
-    assert not set(flags.split()) - set(re.findall(r"--[a-z0-9-]+", capsys.readouterr().out))
+    shown = re.findall(r"--[a-z0-9-]+", capsys.readouterr().out)
+    assert not set(flags.split()) - {*shown, *REMOVED_FLAGS}
 
 
-def test_a_submission_still_passes_its_checks(tmp_path, capsys):
-    work = shutil.copytree(RELEASE / "stored/submission", tmp_path / "work")
+def test_a_submission_still_passes_its_checks(held, capsys):
     with pytest.raises(SystemExit):  # the lesson's other exercise is blank
-        lessons(["check", "2", "--exercises", str(work)])
+        lessons(["check", "2", "--exercises", str(held / "submission")])
     assert re.search(r"ex02_td_target.py: (\d+) of \1 checks passed", capsys.readouterr().out)

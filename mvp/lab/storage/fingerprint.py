@@ -4,6 +4,7 @@ import ast
 import dis
 import hashlib
 import sys
+import sysconfig
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -63,9 +64,13 @@ def object_hashes(objects: Mapping[str, Any]) -> dict[str, str]:
     return {k: digest(_outline(v, {})) for k, v in objects.items() if not isinstance(v, Plugin)}
 
 
-def earlier_hash(config: Any) -> str:
-    """Returns the `own_code` of folders that have no `own_files`. It leaves out some imports."""
-    return digest(_outline(own_code(config), {}))
+def fits_earlier_hash(record: dict[str, Any], config: Any) -> bool:
+    """Checks the `own_code` of a folder that has no `own_files`, as far as that can be done."""
+    # That hash is of bytecode, which differs between Python's versions.
+    machines = [one for one in record.get("environments", ()) if isinstance(one, dict)]
+    versions = {str(one.get("python")).rpartition(".")[0] for one in machines}
+    comparable = "own_code" in record and versions == {sysconfig.get_python_version()}
+    return not comparable or record["own_code"] == digest(_outline(own_code(config), {}))
 
 
 def _modules_of(value: Any) -> Iterator[str]:

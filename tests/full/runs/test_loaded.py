@@ -15,6 +15,7 @@ from full.stored import load_agent
 from mvp.core.seeding import next_seed, stream
 from mvp.settings import InputError
 from tests.full import tiny
+from tests.releases.stored import unpack
 
 PENDULUM = {"task": "Pendulum-v1", "action_repeat": 1, "steps": 40, "normalise_observations": True}
 
@@ -45,8 +46,8 @@ def test_it_earns_its_last_evaluation_in_a_plain_environment(tmp_path, algorithm
     assert agent.networks["critic"](torch.zeros(7, 3), torch.zeros(7, 1)).shape[:2] == (2, 7)
 
 
-def test_the_folders_of_the_first_release():
-    stored = Path(__file__).parents[2] / "releases/542788f/stored/control"
+def test_the_folders_of_the_first_release(tmp_path):
+    stored = unpack("542788f", tmp_path) / "control"
     for name in ("ofn", "plain", "primed"):
         agent, rows = load_agent(stored / name, 1), tiny.table(stored / name, "train")
         q = agent.q(agent.replay.obs, agent.replay.action).mean()
@@ -68,3 +69,13 @@ def test_your_own_code_runs_only_if_you_name_it(tmp_path):
         agent.act(np.zeros(4))
     with pytest.raises(InputError, match="the action has shape"):
         agent.q(np.zeros((2, 5)), [0])
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"PK")])
+def test_an_older_checkpoint_never_stands_in_for_the_newest(tmp_path, harm):
+    runner.train(tiny.config(**PENDULUM), tmp_path, checkpoint_every=30)
+    harm(max(tmp_path.glob("checkpoint/state-*")))
+    with pytest.raises(InputError, match=r"(state-000003\.pt is|of step 40).*steps=30"):
+        load_agent(tmp_path)
+    older = load_agent(tmp_path, steps=30)
+    assert older.steps == len(older.replay.obs) == 30

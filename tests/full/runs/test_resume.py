@@ -14,6 +14,7 @@ from full.runs import resources
 from full.runs.job import Job
 from mvp.core.clock import Clock
 from tests.full import tiny
+from tests.releases.stored import as_released
 
 HARD = {
     "task": tiny.WALK,
@@ -175,7 +176,7 @@ def test_another_machine_goes_on_and_is_recorded(tmp_path, monkeypatch):
     assert record["completed_steps"] == 60
 
 
-def test_a_format_1_folder_opens_and_continues(tmp_path, capsys):
+def test_a_format_1_folder_opens_and_continues(tmp_path, capsys, monkeypatch):
     """Never make this folder again: it stands for those that users hold. It came from
 
     python -m full.train --out tests/full/stored/format-1 --device cpu --label stored \\
@@ -186,6 +187,7 @@ def test_a_format_1_folder_opens_and_continues(tmp_path, capsys):
 
     and then training.png and .lock were deleted.
     """
+    as_released(monkeypatch)
     out = shutil.copytree(tiny.ROOT / "tests/full/stored/format-1", tmp_path / "out")
     settings = {"label": "stored", "hidden": (4, 4), "seeds": 2, "sampler": "prioritised"}
     settings |= {"prime_updates": 2, "reset_every_updates": 15, "precision": "float32"}

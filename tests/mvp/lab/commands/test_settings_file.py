@@ -10,6 +10,7 @@ from full import train
 from mvp import prime, sweep
 from mvp.lab.reports import plots
 from tests.full import tiny
+from tests.releases.stored import unpack
 
 TOML = """# Ünïcode in a comment
 task = "Pendulum-v1"
@@ -51,7 +52,7 @@ def test_toml_then_flags_then_the_runs_own_file(saved, capsys):
 
 
 def test_a_run_of_the_first_release_is_repeated_from_its_file():
-    old = tiny.ROOT / "tests/releases/542788f/stored/control/primed"
+    old = unpack("542788f", Path("old")) / "control/primed"
     train.main(["--config", str(old), "--out", "a"])
     ours, theirs = (tiny.table(run, "eval")["return"].tolist() for run in (Path("a"), old))
     assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
