@@ -120,7 +120,7 @@ def _how_to_install() -> str:
     if lacks_mujoco or sys.version_info < (3, 13):
         steps.append(install_extra("full"))
     if sys.version_info >= (3, 13):  # there, a package that only its mazes need does not build
-        steps.append(f"Then run: {pip_install(f'--no-deps {DM_CONTROL} dm-env')}")
+        steps.append(f"For dm_control itself, run: {pip_install(f'--no-deps {DM_CONTROL} dm-env')}")
     if lacks_mujoco:
         steps.append("If pip finds no MuJoCo for this Python, use an older Python.")
     return "\n".join(steps)

@@ -89,7 +89,7 @@ def load_trained(
     tasks = {name: settings[name] for name in trust.TASKS}
     for one in [task] if isinstance(task, str) else task or ():
         require(one in tasks.values(), f"--task {one}: this run's task is {settings['task']}")
-    name = settings["switch_to" if task else "task"]
+    name = settings["task" if ":" in str(settings["task"]) and not task else "switch_to"]
     way_out = f"If you trust it, give the task yourself, as in --task {name} or task={name!r}"
     trust.require_trusted(tasks, folder, trust.code_in(task, "task"), way_out)
     try:

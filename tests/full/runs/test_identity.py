@@ -161,12 +161,16 @@ def test_an_edit_of_the_package_is_refused_and_an_upgrade_is_not(tmp_path):
     sac = Path("full/algorithms/sac.py")
 
     def release():
-        subprocess.run([sys.executable, "mvp/released.py"], check=True, env={**os.environ, "PYTHONSAFEPATH": "1"})
+        subprocess.run(
+            [sys.executable, "mvp/released.py"],
+            check=True,
+            env={**os.environ, "PYTHONSAFEPATH": "1"},
+        )
 
     def extend():
         command = [sys.executable, "-m", "full.train", *tiny.flags("out", **SHORT | {"steps": 6})]
         env = tiny.environment(PYTHONPATH=str(tmp_path))
-        return subprocess.run(command, env=env, capture_output=True, text=True)
+        return subprocess.run([*command, "--no-accelerate"], env=env, capture_output=True, text=True)
 
     release()
     out = tiny.run(Path("out"), **SHORT)
