@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from full.config import Config, method_label
-from full.experiments.conduct import conduct
-from full.runs.checks import warn_of_slips
-from full.runs.job import Job as Job
-from full.runs.resources import choose_threads
-from full.runs.running import CHECKPOINT_EVERY
-from full.runs.trained import read_record
+from full.flags import CHECKPOINT_EVERY
+from full.runs.folders import read_record
+from full.runs.job import Job
+from full.runs.preflight import warn_of_settings, with_usable_precision
+from full.runs.resources import choose_device, choose_threads
 from full.sweeps import own
+from full.sweeps.driver import run_sweep
 from full.sweeps.flags import GROUPS, make_request
 from mvp.lab.commands.experiment import Results
 from mvp.lab.execution.launch import launch
@@ -43,8 +43,9 @@ def train(
     require(all(s == int(s) >= 0 for s in seeds), "seeds must be whole numbers, from 0 up")
     require(checkpoint_every >= 1, f"--checkpoint-every must be at least 1, not {checkpoint_every}")
     require(threads >= 0, f"--threads must be at least 0, not {threads}")
+    config = with_usable_precision(config, choose_device(device))
     label = label or method_label(config)
-    warn_of_slips({label: config})
+    warn_of_settings({label: config})
     threads = threads or choose_threads(config, len(seeds))
     running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard, threads)
     job = Job(config, tuple(map(int, seeds)), Path(out), label, *running, parent)
@@ -68,4 +69,4 @@ def sweep(
     require(in_order, "seeds must follow each other, as in range(5)")
     given = flags | {"out": Path(out), "seeds": len(seeds), "first_seed": seeds[0]}
     given |= {"workers": workers, "fork": flags.get("fork") and Path(flags["fork"])}
-    return conduct(make_request(given), own.experiment(lambda _: configs, "your configs"))
+    return run_sweep(own.experiment(lambda _: configs, "your configs"), make_request(given))

@@ -8,9 +8,13 @@ Examples:
 
   python -m full.sweep --list
 
+  python -m full.sweep replay-ratio
+
   python -m full.sweep priming --size tiny
 
   python -m full.sweep --preset quick --lr 1e-3 3e-4 --ofn --no-ofn
+
+  python -m full.sweep --preset quick --algorithm sac td3 --no-ofn --baseline sac
 
   python -m full.sweep mine.py:METHODS --seeds 5
 
@@ -31,7 +35,7 @@ from full import flags, loading
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.sweeps import own
-from full.sweeps.arms import choose_arms
+from full.sweeps.arms import combinations
 from full.sweeps.flags import GROUPS, Command, Request, make_request
 from full.sweeps.sbatch import require_one_sbatch
 from mvp.lab.commands import cli
@@ -65,26 +69,27 @@ def main(argv: cli.Argv) -> None:
         return
     experiment = choose_experiment(make_request(given), given)
     request = make_request({"seeds": experiment.seeds[command.size]} | given)
-    choose_arms(experiment, request)  # refuses bad values
+    combinations(experiment, request)  # refuses bad values
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from full.experiments.conduct import conduct
+    from full.sweeps.driver import run_sweep
 
-    conduct(request, experiment)
+    run_sweep(experiment, request)
 
 
 def read_flags(words: Sequence[str]) -> dict[str, Any]:
     """Returns the flags that were given. The values of a run's settings come as lists."""
     require_one_sbatch(words)
     file = flags.settings_file(words, "full.sweep", "full.train")
-    chosen = cli.peek(words, "algorithm", several=True) or file.values.get("algorithm")
-    # Which algorithms are in use depends on the experiment, so all their flags are read.
-    algorithms = (chosen if isinstance(chosen, list) else [chosen]) if chosen else loading.NAMES
-    configs = [Config(algorithm=algorithm) for algorithm in algorithms]
-    flags.refuse_others({*cli.typed(words), *file.values}, configs)
-    if not chosen:
-        configs.append(Config())  # the help shows the defaults of the last one
-    return cli.parse(
+    configs: list[Any] = [Config]  # enough for the usual flags, and it loads no algorithm
+    if not {"-h", "--help", "--list"} & set(words) or "--help-all" in words:
+        # Which algorithms are in use depends on the experiment, so all their flags are read.
+        # The help shows the defaults of the last.
+        chosen = cli.peek(words, "algorithm", several=True) or file.values.get("algorithm")
+        names = chosen or [*loading.NAMES, Config.algorithm]
+        configs = [Config(algorithm=one) for one in (names if isinstance(names, list) else [names])]
+        flags.refuse_others({*cli.typed(words), *file.values}, configs)
+    given = cli.parse(
         words,
         "full.sweep",
         __doc__,
@@ -95,6 +100,9 @@ def read_flags(words: Sequence[str]) -> dict[str, Any]:
         positional="name",
         file=file,
     )
+    if given.get("status") and file.record.get("command") == "full.sweep":
+        given.setdefault("out", file.path.parent)
+    return given
 
 
 def choose_experiment(request: Request, given: dict[str, Any]) -> Experiment:

@@ -1,28 +1,21 @@
 """Named configs in, tables out, in either tier. A run is made once, whichever lesson asks."""
 
-import re
-import sys
-from collections.abc import Generator, Mapping
-from contextlib import redirect_stderr
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from tqdm.utils import ObjectWrapper
 
 from full import stored
 from full.config import Config, method_label
-from full.runner import Job
-from full.runs.checks import warn_of_slips
 from full.runs.folders import job_folders
-from full.runs.job import learning_code
-from full.runs.resources import choose_device
+from full.runs.job import Job, learning_code
+from full.runs.preflight import warn_of_settings
 from full.sweeps import local
-from full.sweeps.journal import read_note
-from full.sweeps.plan import Plan, stacks
+from full.sweeps.flags import make_request
+from full.sweeps.plan import stacks, unfinished
 from lessons.course import HOME
-from mvp.lab.commands.experiment import Arm
 from mvp.lab.commands.naming import departures, digest
 from mvp.runner import sweep
 
@@ -59,23 +52,6 @@ class Runs(NamedTuple):
         return self.train[(self.train["updates"] == ends) & (ends > 0)].groupby(RUN).head(1)
 
 
-class LessonJob(Job):
-    """Its warning of divergence proposes no cure.
-
-    The usual advice names flags that a lesson does not have, and answers a later lesson's question.
-    """
-
-    def __call__(self) -> Generator[float, None, None]:
-        errors: Any = _WithoutAdvice(sys.stderr)
-        with redirect_stderr(errors):
-            yield from super().__call__()
-
-
-class _WithoutAdvice(ObjectWrapper):
-    def write(self, text: str) -> int:
-        return self._wrapped.write(re.sub(r"(Q diverged .*?) Try .*", r"\1", text))
-
-
 def on_lake(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
     results = sweep([*arms.values()], out / "lake", seeds, workers)
     number = {arm.config: index for index, arm in enumerate(results.arms)}
@@ -87,17 +63,14 @@ def on_lake(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
 
 
 def in_control(arms: Arms, seeds: range, out: Path, workers: int, device_name: str) -> Runs:
-    warn_of_slips(arms)
+    warn_of_settings(arms)
     jobs = {config: control_jobs(config, seeds, out, device_name) for config in arms.values()}
-    # A finished job would only say so, but starting a worker to hear that takes seconds.
-    if unfinished := [job for own in jobs.values() for job in own if not _finished(job)]:
-        plan, device = (
-            Plan([Arm(*arm) for arm in arms.items()], unfinished),
-            choose_device(device_name),
-        )
-        local.require_plan_fits(plan, out, device)
-        if failures := local.run(plan, out, "control", workers, device):
-            local.fail(plan, failures)
+    due = unfinished([job for own in jobs.values() for job in own])
+    request = make_request(
+        {"name": "control", "out": out, "workers": workers, "device": device_name}
+    )
+    local.check(due, request)
+    local.run(due, request)
     curve, train = (
         _named({name: pd.concat(job.table(table) for job in jobs[c]) for name, c in arms.items()})
         for table in ("eval", "train")
@@ -108,8 +81,9 @@ def in_control(arms: Arms, seeds: range, out: Path, workers: int, device_name: s
 def control_jobs(config: Config, seeds: range, out: Path, device: str = "auto") -> list[Job]:
     """Their folders are named by all that decides the result, a student's own code included."""
     home = out / "control" / f"{key(config)}-{learning_code(config)[:8]}"
+    # The usual advice on divergence names flags that a lesson lacks, and answers a later lesson.
     return [
-        LessonJob(config, tuple(stack), folder, method_label(config), device)
+        Job(config, tuple(stack), folder, method_label(config), device, advise=False)
         for folder, stack in job_folders(home, seeds, partial(stacks, config)).items()
     ]
 
@@ -135,11 +109,6 @@ def long_runs(name: str) -> Runs:
     """One of the project's own recordings, which docs/results.md lists."""
     results = stored.load(f"recorded:{name}")
     return Runs(results.eval, results.train, {})
-
-
-def _finished(job: Job) -> bool:
-    whole = all((job.folder / f"{table}.csv").exists() for table in ("eval", "train"))
-    return whole and read_note(job.folder).state == "finished"
 
 
 def _named(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

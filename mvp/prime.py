@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from mvp.config import Config
-from mvp.experiments.named import PRIMING, VARIANTS
+from mvp.experiments.named import PRIMING, PRIMING_RECIPE, VARIANTS
 from mvp.lab.commands import cli, settings_file
-from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.experiment import Arm
+from mvp.lab.commands.naming import describe
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.lab.grid import Seeds
 from mvp.settings import redefault, require, setting
@@ -35,12 +37,14 @@ class Command(Seeds):
     workers: int = redefault(SweepFlags, "workers", 0)
     out: Path = setting(Path("runs", "prime"), "Where the files go.")
     config: Path | None = redefault(SweepFlags, "config", None)
-    width: float = redefault(Paper, "width", 0.0)
+    trust: bool = redefault(SweepFlags, "trust", False)
+    width: float = redefault(FigureFlags, "width", 0.0)
+    plot: tuple[str, ...] = redefault(FigureFlags, "plot", ())
 
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    file = settings_file.read(cli.peek(argv, "config"), COMMAND)
+    file = settings_file.read(cli.peek(argv, "config"), COMMAND, argv=argv)
     given = cli.parse(
         argv,
         COMMAND,
@@ -53,12 +57,17 @@ def main(argv: cli.Argv) -> None:
     )
     command = cli.override(Command(), given)
     require(given.get("prime_updates", 1) >= 1, "--prime-updates must be at least 1")
-    configs = variants(command, given)
+    configs, flags = variants(command, given), cli.override(FigureFlags(), given)
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from mvp import work
+    from mvp.runner import run_sweep
 
-    work.prime(configs, command.numbers, command.out, command.workers, Paper(width=command.width))
+    record = {
+        "command": COMMAND,
+        "variants": {name: describe(one) for name, one in configs.items()},
+    }
+    arms = [*map(Arm, configs, configs.values())]
+    run_sweep(record, arms, command.numbers, command.out, command.workers, PRIMING_RECIPE, flags)
 
 
 def as_flags(file: settings_file.Settings) -> dict[str, Any]:
@@ -68,7 +77,6 @@ def as_flags(file: settings_file.Settings) -> dict[str, Any]:
     stored = file.record.get("variants")
     known = isinstance(stored, dict) and stored and set(stored) <= set(VARIANTS)
     require(known, f"{file.path} has no variants that this release knows")
-    settings_file.announce_code(file)
     configs = settings_file.with_paths(stored, file.path, file.record)
     values = dict(next(iter(configs.values())))
     values |= {key: config[key] for name, config in configs.items() for key in VARIANTS[name]}

@@ -4,21 +4,28 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mvp import stored
 from mvp.config import Config
 from mvp.lab.commands.console import say
-from mvp.lab.commands.experiment import Arm, Results, labelled
-from mvp.lab.commands.naming import describe
+from mvp.lab.commands.experiment import Arm, Recipe, Results, labelled
+from mvp.lab.commands.naming import describe, text
+from mvp.lab.commands.reporting import FigureFlags
+from mvp.lab.commands.settings_file import code_entries
 from mvp.lab.commands.sweep_flags import as_arms
 from mvp.lab.execution.launch import launch
 from mvp.lab.execution.machine import environment, worker_count
+from mvp.lab.storage.files import claim, write_csv, write_json
 from mvp.lab.storage.fingerprint import code_hash
 from mvp.lab.storage.store import Store
+from mvp.lab.storage.summaries import list_summaries
 from mvp.lake import ACTIONS
 from mvp.plan import Runs, cost, make_stacks, memory_bytes, require_fit, warn_about_settings
+from mvp.scoring import AXES, summarise
 from mvp.settings import require
 from mvp.training import fast, loop
 from mvp.training.state import State
@@ -40,7 +47,48 @@ def sweep(
     names: dict[Config, str] = {}
     for name, config in as_arms(configs, Config):
         names.setdefault(config, name)
-    configs, folder = [*names], Path(out) / "store"
+    stores = train(names, Path(out), seeds, workers)
+    arms = (
+        [*map(Arm, names.values(), names)] if any(names.values()) else labelled([*names], Config())
+    )
+    return Results(arms, read(stores, seeds))
+
+
+def run_sweep(
+    record: dict[str, Any],
+    arms: Sequence[Arm],
+    seeds: range,
+    out: Path,
+    workers: int,
+    recipe: Recipe,
+    flags: FigureFlags,
+) -> None:
+    """Trains and summarises the arms of mvp.sweep or mvp.prime. `record` starts its config.json."""
+    labels, configs = [arm.label for arm in arms], [arm.config for arm in arms]
+    require(len(set(labels)) == len(arms), "two arms differ only in functions of the same name")
+    flags.check_against(labels, describe(Config()))
+    require_fit(configs, len(seeds), out)
+    path, command = out / "config.json", {"command": record["command"]}
+    with claim(out, record["command"], ["scores.csv", "summary.csv", "train.csv"]) as before:
+        if not before:
+            write_json(path, command)
+        stores = train(dict.fromkeys(configs, ""), out, seeds, workers)
+        tables = _as_written(read(stores, seeds), arms, by_variant="variants" in record)
+        files = {"files": (before or {}).get("files", [])}
+        # While the tables change it names no settings, so no failure can pair the wrong ones.
+        write_json(path, command | files)
+        for name, rows in tables.items():
+            write_csv(out / name, rows)
+        facts = {"seeds": [*seeds], "stores": [store.folder.name for store in stores]}
+        write_json(path, record | facts | code_entries(out, *configs) | files)
+        list_summaries(out, [*tables, *summarise(stored.load(out), out, recipe, flags)])
+
+
+def train(
+    names: Mapping[Config, str], out: Path, seeds: Sequence[int], workers: int
+) -> list[Store]:
+    """Trains the runs that the store lacks, and returns each config's part of the store."""
+    configs, folder = [*names], out / "store"
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
     require_fit(configs, len(seeds), folder)
     warn_about_settings(configs)
@@ -65,10 +113,7 @@ def sweep(
         count = worker_count(workers, len(jobs), max(map(memory_bytes, stacks)))
         for error in launch(jobs, "lake", count, [cost(runs) for runs in stacks]).values():
             raise error
-    arms = (
-        [*map(Arm, names.values(), names)] if any(names.values()) else labelled(configs, Config())
-    )
-    return Results(arms, read(stores.values(), seeds))
+    return [*stores.values()]
 
 
 def run_stack(runs: Runs, places: Sequence[tuple[Store, str]]) -> Generator[float, None, None]:
@@ -99,3 +144,24 @@ def read(stores: Iterable[Store], seeds: Sequence[int]) -> dict[str, pd.DataFram
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     tables["scores"] = pd.DataFrame(scores, columns=["arm", "seed", "score", "diverged"])
     return tables
+
+
+def _as_written(
+    tables: Mapping[str, pd.DataFrame], arms: Sequence[Arm], by_variant: bool
+) -> dict[str, pd.DataFrame]:
+    """Returns a sweep's CSV files by name. Each row says which arm it is from."""
+    if by_variant:
+        rows = tables["train"]
+        rows.insert(0, "variant", [arms[arm].label for arm in rows.pop("arm")])
+        return {"train.csv": rows}
+    about = pd.DataFrame(
+        {name: getattr(config, name) for name in AXES}
+        | {"hidden": text(config.hidden), "method": label}
+        | ({"hidden": "none", "head": "tabular"} if config.tabular else {})
+        for label, config in arms
+    )
+    files = {}
+    for name in ("scores", "train"):
+        rows = tables[name].join(about, on="arm").drop(columns="arm")
+        files[f"{name}.csv"] = rows[[*AXES, "seed", *rows.columns.drop([*AXES, "seed"])]]
+    return files

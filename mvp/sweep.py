@@ -21,8 +21,9 @@ from typing import Any
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS, TABLE
 from mvp.lab.commands import cli, settings_file
-from mvp.lab.commands.experiment import Arm, find, list_experiments
-from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.experiment import Arm, find, labelled, list_experiments
+from mvp.lab.commands.naming import describe
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.lab.grid import MOST_RUNS, grid, split_lists, without_idle
 from mvp.settings import redefault, require, setting
@@ -52,13 +53,14 @@ class Command(SweepFlags):
 
 @cli.command
 def main(argv: cli.Argv) -> None:
-    file, groups = settings_file.read(cli.peek(argv, "config"), COMMAND), (Paper(), Config())
+    file = settings_file.read(cli.peek(argv, "config"), COMMAND, argv=argv)
     given = cli.parse(
         argv,
         COMMAND,
         __doc__,
         Command(),
-        *groups,
+        FigureFlags(),
+        Config(),
         lists=cli.as_lists(Config()) | TABLE,
         common=COMMON,
         positional="name",
@@ -71,21 +73,22 @@ def main(argv: cli.Argv) -> None:
     experiment = find(name, EXPERIMENTS)
     seeds = cli.override(Command(seeds=experiment.seeds[command.size]), given).numbers
     arms = stored_arms(file) if file.record else experiment.arms(command.size)
-    configs, paper = overridden(arms, given, len(seeds)), cli.override(Paper(), given)
+    configs, flags = overridden(arms, given, len(seeds)), cli.override(FigureFlags(), given)
 
     # PyTorch takes seconds to load, so it waits until the flags are known to be good.
-    from mvp import plan, work
+    from mvp import plan, runner
 
     if command.dry_run:
         return plan.dry_run(configs, seeds, command.workers)
-    out = command.out or Path("runs", "lake", name)
-    return work.sweep(name, experiment, configs, seeds, out, command.workers, paper)
+    arms, out = labelled(configs, Config()), command.out or Path("runs", "lake", name)
+    record: dict[str, Any] = {"command": COMMAND, "name": name}
+    record |= {"grid": [*map(describe, configs)], "labels": [arm.label for arm in arms]}
+    return runner.run_sweep(record, arms, seeds, out, command.workers, experiment.recipe, flags)
 
 
 def stored_arms(file: settings_file.Settings) -> list[Arm]:
     grid = file.record.get("grid")
     require(isinstance(grid, list), f"{file.path} has no settings: its command did not finish")
-    settings_file.announce_code(file)
     return [Arm("", cli.stored(Config(), one, file)) for one in grid or ()]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -18,17 +18,40 @@ MOST_ARMS = 2000
 Usual = Callable[[Config], Config]
 
 
-def choose_arms(experiment: Experiment, request: Request) -> list[Arm]:
-    """Returns each arm, on each task, with each combination of the lists. Equal arms become one."""
+def combinations(experiment: Experiment, request: Request) -> list[Arm]:
+    """Returns each of the experiment's arms, on each task, with each combination of the lists."""
+    arms, found = experiment.arms(request.command.size), []
+    given, axes, seeds = request.overrides, dict(request.axes), request.command.seeds
+    if not request.command.name:
+        axes.pop("algorithm", None)  # each has its arm already, with its own defaults
+    if "task" in given:
+        arms = [*dict.fromkeys(Arm(name, replace(one, task=Config.task)) for name, one in arms)]
+    count = len(arms) * len(given.get("task", [None])) * math.prod(map(len, axes.values()))
+    require(
+        count * seeds <= MOST_RUNS and count <= MOST_ARMS,
+        f"{count:,} arms × {seeds:,} seeds is {count * seeds:,} runs, and the limit is "
+        f"{MOST_RUNS:,} runs of {MOST_ARMS:,} arms: use fewer --seeds, or shorter lists",
+    )
+    for (name, base), values in product(arms, product(*axes.values())):
+        for task in given.get("task", [base.task]):
+            config = override(base, {**given, **dict(zip(axes, values, strict=True)), "task": task})
+            # An idle setting that the user gave stays, and gets its warning.
+            resets = set() if config.has_schedule else {"reset_scope", "reset_layers"}
+            found.append(Arm(name, without_idle(config, keep=given.keys() - resets)))
+    refuse_others({*given, *axes}, [config for _, config in found])
+    return found
+
+
+def labelled(arms: Sequence[Arm], experiment: Experiment, request: Request) -> list[Arm]:
+    """Returns these combinations under their labels. Those that are identical become one."""
     own, usual = experiment.arms(request.command.size), usual_settings(experiment, request)
     known = {_method(config): name for name, config in own}
     renamed = not experiment.usual and _named_by(own) & {*request.overrides, *request.axes}
     names: dict[Config, str] = {}
-    for name, config in _combinations(own, request):
+    for name, config in arms:
         if renamed:  # the flags may have made the name untrue
             name = known.get(_method(config)) or method_label(config, usual(config))
         names.setdefault(config, name)
-    refuse_others({*request.overrides, *request.axes}, names)
     found: dict[Config, str] = {}
     for task in {config.task for config in names}:  # a method may have other settings on each
         configs = [config for config in names if config.task == task]
@@ -49,26 +72,6 @@ def usual_settings(experiment: Experiment, request: Request) -> Usual:
     defaults = Config(algorithm=configs[0].algorithm)
     usual = replace(defaults, **{name: getattr(configs[0], name) for name in shared})
     return lambda _: usual
-
-
-def _combinations(arms: Sequence[Arm], request: Request) -> Iterator[Arm]:
-    given, axes, seeds = request.overrides, dict(request.axes), request.command.seeds
-    if not request.command.name:
-        axes.pop("algorithm", None)  # each has its arm already, with its own defaults
-    if "task" in given:
-        arms = [*dict.fromkeys(Arm(name, replace(one, task=Config.task)) for name, one in arms)]
-    count = len(arms) * len(given.get("task", [None])) * math.prod(map(len, axes.values()))
-    require(
-        count * seeds <= MOST_RUNS and count <= MOST_ARMS,
-        f"{count:,} arms × {seeds:,} seeds is {count * seeds:,} runs, and the limit is "
-        f"{MOST_RUNS:,} runs of {MOST_ARMS:,} arms: use fewer --seeds, or shorter lists",
-    )
-    for (name, base), values in product(arms, product(*axes.values())):
-        for task in given.get("task", [base.task]):
-            config = override(base, {**given, **dict(zip(axes, values, strict=True)), "task": task})
-            # An idle setting that the user gave stays, and gets its warning.
-            resets = set() if config.has_schedule else {"reset_scope", "reset_layers"}
-            yield Arm(name, without_idle(config, keep=given.keys() - resets))
 
 
 def _labels(configs: Sequence[Config], names: Sequence[str], usual: Usual) -> list[str]:

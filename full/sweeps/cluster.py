@@ -5,52 +5,64 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from full.runs.job import Job
 from full.sweeps import slurm, status
+from full.sweeps.flags import Request
 from full.sweeps.journal import read_note
-from full.sweeps.plan import Plan, job_disk, job_memory, journalled
-from full.sweeps.sbatch import Slurm
+from full.sweeps.plan import job_needs, journalled, require_disk, unfinished
 from full.sweeps.status import SLURM_FILES, Status, Submission
-from mvp.lab.commands.console import gigabytes, say, warn
+from mvp.lab.commands.console import gigabytes, say, warn, warn_once
 from mvp.lab.execution.launch import deferred_signals
 from mvp.settings import require
 
 
-def request(plan: Plan, flags: Slurm) -> dict[str, Any]:
+def sbatch_options(jobs: Sequence[Job], request: Request) -> dict[str, Any]:
     """The jobs of an array all ask for the same, so the largest decides."""
-    device = plan.jobs[0].device
+    device, flags = request.machine.device, request.slurm
     require(device != "mps", "--device mps is a Mac's; on Slurm use auto, cuda or cpu")
     gpus, used = flags.gpu_count(device != "cpu"), int(device != "cpu")
     if gpus > used:
-        warn(f"--gpus {flags.gpus}: with --device {device} a job uses {used}, and the rest idle")
-    return flags.options(device != "cpu", max(map(job_memory, plan.jobs)))
+        warn_once(
+            f"--gpus {flags.gpus}: with --device {device} a job uses {used}, and the rest idle"
+        )
+    options = flags.options(device != "cpu", max(job_needs(job).memory for job in jobs))
+    request.machine.require_cores(int(options["cpus-per-task"]), "a job (--cpus)")
+    return options
 
 
-def dry_run(plan: Plan, options: dict[str, Any]) -> None:
+def check(jobs: Sequence[Job], request: Request) -> None:
+    """Refuses jobs that their folders or the cluster cannot take. It writes nothing."""
+    sbatch_options(jobs, request)
+    slurm.require_slurm(request.command.folder)
+    require_disk(unfinished(jobs), request.command.folder)
+
+
+def dry_run(jobs: Sequence[Job], request: Request) -> None:
+    options, needs = sbatch_options(jobs, request), [*map(job_needs, jobs)]
     say(f"{'memory':>9}  {'disk':>9}  job")
-    for job in plan.jobs:
-        say(f"{gigabytes(job_memory(job)):>9}  {gigabytes(job_disk(job)):>9}  {job.folder}")
+    for job, own in zip(jobs, needs, strict=True):
+        say(f"{gigabytes(own.memory):>9}  {gigabytes(own.disk):>9}  {job.folder}")
     say(f"Each job would ask for {slurm.as_flags(options)}")
     say(
-        f"In all, {gigabytes(sum(map(job_disk, plan.jobs)))} of disk. Nothing was submitted. For "
+        f"In all, {gigabytes(sum(own.disk for own in needs))} of disk. Nothing was submitted. For "
         "times, run --dry-run without --executor slurm on one of the nodes."
     )
 
 
-def advance(plan: Plan, out: Path, options: dict[str, Any], at_once: int, requeues: int) -> bool:
-    """Submit what is neither finished nor queued, and say whether all is finished.
+def run(jobs: Sequence[Job], request: Request) -> bool:
+    """Submits what is neither finished nor queued, and returns whether all is finished.
 
-    The caller holds the sweep's folder, so no other command can submit between look and leap.
+    The caller holds the sweep's folder, so no other command can submit the same jobs meanwhile.
     """
-    statuses = status.survey(plan.jobs, out)
-    for one in statuses:
-        require(one.state != "refused", one.detail)
+    out, options = request.command.folder, sbatch_options(jobs, request)
+    statuses = status.survey(jobs, out)
     if all(one.state == "finished" for one in statuses):
         return True
     say(f"{status.tally(statuses)}.")
     due = [one for one in statuses if one.state != "finished" and not one.active]
     if due:
         _name_failures(due)
-        ids = _submit(due, out, options, at_once, requeues)
+        ids = _submit(due, out, options, request.command.workers, request.slurm.requeues)
         array = ids[0].partition("_")[0]
         say(f"Submitted {len(ids)} as Slurm job {array}, each with {slurm.as_flags(options)}")
     else:

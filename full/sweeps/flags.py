@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from full.config import NOT_THE_METHOD, PRESETS
-from full.flags import FORK
-from full.runs.running import Running
+from full.flags import FORK, MachineFlags
 from full.sweeps.sbatch import Slurm, refuse_flags
 from mvp.lab.commands import cli
-from mvp.lab.commands.paper import Paper
+from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.commands.sweep_flags import SweepFlags
 from mvp.lab.grid import split_lists
 from mvp.settings import require, setting
@@ -47,19 +46,19 @@ class Request(NamedTuple):
     """All that the user asked of a sweep."""
 
     command: Command
-    running: Running
+    machine: MachineFlags
     slurm: Slurm
-    paper: Paper
+    figures: FigureFlags
     overrides: Mapping[str, Any] = {}  # of the arms' settings; `task` is a list
     axes: Mapping[str, Sequence[Any]] = {}  # the settings that were given several values
 
 
-GROUPS: tuple[Any, ...] = Command(), Running(), Slurm(), Paper()
+GROUPS: tuple[Any, ...] = Command(), MachineFlags(), Slurm(), FigureFlags()
 
 
 def make_request(given: Mapping[str, Any]) -> Request:
     """Sorts the given flags into their groups. Those that are in none are settings of the runs."""
-    command, running, slurm, paper = (cli.override(group, given) for group in GROUPS)
+    command, machine, slurm, figures = (cli.override(group, given) for group in GROUPS)
     if command.executor == "local" and not command.status:
         refuse_flags(given)
     own = {name for group in GROUPS for name in vars(group)}
@@ -69,4 +68,4 @@ def make_request(given: Mapping[str, Any]) -> Request:
     overrides, axes = split_lists(settings, fixed=NOT_THE_METHOD)
     if tasks:
         overrides["task"] = tasks
-    return Request(command, running, slurm, paper, overrides, axes)
+    return Request(command, machine, slurm, figures, overrides, axes)

@@ -1,6 +1,6 @@
 """What a job leaves in its folder for onlookers: a log, and a note of how far it has got."""
 
-import socket
+import os
 import sys
 import time
 import traceback
@@ -39,7 +39,7 @@ class Journalled:
     def __call__(self) -> Generator[float, None, None]:
         with _alive(self.folder), _logging(self.folder / LOG) as log:
             self._note(state="running", error="", began=time.time())
-            _stamp(log, f"started on {socket.gethostname()}")
+            _stamp(log, "started")
             try:
                 yield from self._noting_progress()
                 self._note(state="finished")
@@ -47,7 +47,7 @@ class Journalled:
                 self._note(state="stopped")
                 raise
             except Exception as error:
-                log.write(traceback.format_exc())
+                log.write(_without_home(traceback.format_exc()))
                 self.fail(error)
                 raise
             finally:
@@ -55,7 +55,8 @@ class Journalled:
 
     def fail(self, error: Exception) -> None:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        self._note(state="failed", error=kind + str(error).strip().partition("\n")[0])
+        first_line = str(error).strip().partition("\n")[0]
+        self._note(state="failed", error=kind + _without_home(first_line))
 
     def _noting_progress(self) -> Generator[float, None, None]:
         done, noted = _written(self.folder).done, -float("inf")
@@ -112,7 +113,7 @@ class _Tee(ObjectWrapper):
 
     def write(self, text: str) -> int:
         if not self.log.closed:  # a library may keep the stream that it found
-            self.log.write(text)
+            self.log.write(_without_home(text))
         return self._wrapped.write(text)
 
 
@@ -123,6 +124,11 @@ def _logging(path: Path) -> Iterator[TextIO]:
         err: Any = _Tee(sys.stderr, log)
         with redirect_stdout(out), redirect_stderr(err):
             yield log
+
+
+def _without_home(text: str) -> str:
+    """People share run folders, and the path of a home folder holds its user's name."""
+    return text.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
 
 
 def _stamp(log: TextIO, event: str) -> None:

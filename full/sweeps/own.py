@@ -22,7 +22,6 @@ def experiment(methods: Callable[[str], Methods], name: str, base: str = "defaul
         name,
         cache(lambda size: as_arms(methods(size), Config, name)),
         dict.fromkeys(SIZES, SEEDS),
-        "full.experiments.comparisons:return_and_q",
         usual=lambda config: preset(base, config.algorithm),
     )
 

@@ -2,21 +2,25 @@
 
 import math
 from collections import Counter
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from full.config import Config, method_label
-from full.runs.folders import home_of, job_folders
+from full.runs import fork
+from full.runs.folders import home_of, job_folders, read_record
 from full.runs.job import Job
-from full.runs.resources import needs
-from full.sweeps.arms import choose_arms, usual_settings
+from full.runs.preflight import with_usable_precision
+from full.runs.resources import Needs, needs
+from full.sweeps.arms import combinations, labelled, usual_settings
 from full.sweeps.flags import Command, Request
 from full.sweeps.journal import Journalled
 from mvp.lab.commands.experiment import Arm, Experiment
-from mvp.lab.commands.naming import colours, usual_colour
 from mvp.lab.execution.machine import free_disk, require_room
 from mvp.settings import LARGEST, require
 
@@ -24,23 +28,30 @@ from mvp.settings import LARGEST, require
 class Plan(NamedTuple):
     arms: list[Arm]
     jobs: list[Job]
-
-    @property
-    def tasks(self) -> list[str]:
-        return [*dict.fromkeys(config.task for _, config in self.arms)]
+    merged: bool  # whether the flags have made some arms identical
 
     @property
     def labels(self) -> list[str]:
         return [*dict.fromkeys(label for label, _ in self.arms)]
 
     @property
-    def colours(self) -> dict[str, int]:
-        return colours({label: usual_colour(label) for label in self.labels})
+    def job_labels(self) -> list[str]:
+        """The label of each job's arm."""
+        labels = {config: label for label, config in self.arms}
+        return [labels[job.config] for job in self.jobs]
 
 
-def make_plan(experiment: Experiment, request: Request) -> Plan:
-    command, running = request.command, vars(request.running)
-    arms, usual, jobs = choose_arms(experiment, request), usual_settings(experiment, request), []
+def make_plan(experiment: Experiment, request: Request, device: torch.device | None = None) -> Plan:
+    """With a `device`, the arms and their labels have the precision that it can give."""
+    command, running = request.command, vars(request.machine)
+    wanted = combinations(experiment, request)
+    if device:
+        wanted = [Arm(name, with_usable_precision(config, device)) for name, config in wanted]
+    arms, usual, jobs = (
+        labelled(wanted, experiment, request),
+        usual_settings(experiment, request),
+        [],
+    )
     for _, config in arms:
         # This label does not depend on the other arms, so a wider sweep finds the same folders.
         label = method_label(config, usual(config))
@@ -56,7 +67,7 @@ def make_plan(experiment: Experiment, request: Request) -> Plan:
             f"two arms would share {folder}. They differ only in length, in how they are measured, "
             "or in functions that have the same name",
         )
-    return Plan(arms, jobs)
+    return Plan(arms, jobs, merged=len(arms) < len(wanted))
 
 
 def stacks(config: Config, seeds: range, gigabytes: float = Command.stack_memory) -> list[range]:
@@ -73,24 +84,55 @@ def stacks(config: Config, seeds: range, gigabytes: float = Command.stack_memory
     return [seeds[start:stop] for start, stop in pairwise(edges)]
 
 
-def job_memory(job: Job) -> float:
-    return needs(job.config, len(job.seeds)).memory
+def unfinished(jobs: Sequence[Job]) -> list[Job]:
+    """Returns the jobs with work left, and refuses any that its folder or its parent would."""
+    due = [job for job in jobs if not job.is_finished()]
+    new = [job for job in due if not job.has_started()]
+    for job in new:
+        if job.parent:
+            fork.require_fit(job.config, job.seeds, job.parent, job.folder)
+    if jobs and jobs[0].parent:
+        _require_one_checkpoint((new or jobs)[0])
+    return due
 
 
-def job_disk(job: Job) -> float:
-    return needs(job.config, len(job.seeds)).disk
+def _require_one_checkpoint(job: Job) -> None:
+    """An arm that was forked later would have a head start on the other forks in its sweep."""
+    out = job.folder.parents[2]
+    records = [read_record(path.parent) for path in out.glob("*/*/seeds-*/config.json")]
+    starts = {
+        (one["parent"]["steps"], one["parent"]["updates"]) for one in records if "parent" in one
+    }
+    if job.parent and not job.has_started():
+        starts.add(fork.position(job.parent))
+    moments = " and ".join(
+        f"step {steps:,} ({updates:,} updates)" for steps, updates in sorted(starts)
+    )
+    require(
+        len(starts) <= 1,
+        f"the forks in {out} would start from different checkpoints of {job.parent}, at {moments}. "
+        "Change --out, so that all arms start from its newest one",
+    )
 
 
 def journalled(job: Job) -> Journalled:
-    return Journalled(job, job.folder, job.config.work)
+    return Journalled(partial(_run_fork, job) if job.parent else job, job.folder, job.config.work)
 
 
-def require_disk(plan: Plan, out: Path) -> None:
-    """For what all the jobs have yet to write."""
-    unwritten = sum(max(job_disk(job) - _written(job.folder), 0) for job in plan.jobs)
+def _run_fork(job: Job) -> Generator[float, None, None]:
+    _require_one_checkpoint(job)  # the parent may have gone on while this job waited
+    yield from job()
+
+
+def job_needs(job: Job) -> Needs:
+    return needs(job.config, len(job.seeds))
+
+
+def require_disk(jobs: Sequence[Job], out: Path) -> None:
+    """Refuses a disk that has no room for what the jobs have yet to write."""
+    unwritten = 0.0
+    for job in jobs:
+        written = sum(file.stat().st_size for file in job.folder.glob("checkpoint/*.pt"))
+        unwritten += max(job_needs(job).disk - written, 0)
     way_out = "use fewer --seeds, a shorter --task list, --size reduced or another --out"
     require_room(unwritten, free_disk(out), "disk", way_out)
-
-
-def _written(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.glob("checkpoint/*.pt"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from full.runs.job import Job, learning_code
+from full.runs.job import Job
 from full.sweeps import slurm
 from full.sweeps.journal import LOCK, LOG, NOTE, Note, read_note
 from mvp.lab.commands.console import duration, say
@@ -103,21 +103,13 @@ def _on_slurm(
 
 def _by_results(status: Status) -> Status:
     try:
-        finished = _is_finished(status.job)
+        finished = status.job.is_finished()
     except InputError as error:
         status = status._replace(state="refused", detail=str(error))
     else:
         if finished:
             status = status._replace(state="finished", share=1.0, detail="", active=False)
     return status if status.log and status.log.exists() else status._replace(log=None)
-
-
-def _is_finished(job: Job) -> bool:
-    """As the job itself would decide, but with no device and no lock."""
-    if not job.has_started():
-        return False
-    stored, code = read_json(job.folder / "config.json"), learning_code(job.config)
-    return job.is_complete(stored, code) and not job.can_restore_results()
 
 
 def show(statuses: Sequence[Status], out: Path) -> None:

@@ -12,11 +12,9 @@ import pytest
 from full import sweep, train
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
-from full.experiments.results import gather, scores, summary
-from full.runner import Job
-from full.runs import estimate
+from full.runs import preflight
+from full.runs.job import Job
 from full.sweeps import plan
-from mvp.lab.commands.experiment import Arm
 from mvp.lab.storage.files import claim
 from tests.full import tiny
 
@@ -100,14 +98,14 @@ def test_a_failed_job_is_named_and_no_figure_hides_it(capsys):
     assert "one is too few" in message and "2 of 6 jobs failed" in message
     log = Path("o/ofn_ratio=2_critics=1/pendulum-swingup/seeds-0-0/log.txt")
     assert f"Its log is {log}" in message and "in fussy" in log.read_text()
-    assert len(pd.read_csv("o/scores.csv")) == 4 and not list(Path("o").glob("*.png"))
+    assert not Path("o/scores.csv").exists() and not list(Path("o").glob("*.png"))
 
 
 @pytest.mark.slow
 def test_jobs_after_a_refused_one_still_run(capsys):
     with claim(Path("o/sac_ratio=1_warmup-steps=8/quadruped-run/seeds-0-0"), "full.train", []):
         assert "another process is using" in refused("heavy-priming --out o", capsys)
-    assert len(pd.read_csv("o/scores.csv")) == 1
+    assert len([*Path("o").glob("*/*/*/eval.csv")]) == 1
     run("heavy-priming --out o")
     assert len(pd.read_csv("o/scores.csv")) == 2
     assert "holds a different run" in refused("divergence --out o", capsys)
@@ -167,7 +165,7 @@ def test_an_override_that_picks_out_arms_keeps_their_names_and_folders():
     ],
 )
 def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
-    arms, jobs = planned(name, task=["pendulum-swingup"], **given)
+    arms, jobs, _ = planned(name, task=["pendulum-swingup"], **given)
     assert [label for label, _ in arms] == labels
     assert len({job.folder for job in jobs}) == len(labels)
 
@@ -175,7 +173,7 @@ def test_overrides_merge_arms_and_never_mislabel_one(name, given, labels):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 @pytest.mark.slow
 def test_every_job_has_its_own_folder(name):
-    arms, jobs = planned(name, "source")
+    arms, jobs, _ = planned(name, "source")
     assert [arm.config for arm in arms] == [arm.config for arm in EXPERIMENTS[name].arms("source")]
     assert len({(label, config.task) for label, config in arms}) == len(arms)
     assert len({job.folder for job in jobs}) == len(jobs) >= len(arms)
@@ -192,7 +190,7 @@ def test_stacks_are_even_fit_a_small_gpu_and_do_not_depend_on_length():
     ]
     assert plan.stacks(replace(dog, steps=10), range(3, 14)) == plan.stacks(dog, range(3, 14))
     jobs = planned("dog", "source", seeds=10).jobs
-    assert len(jobs[0].seeds) > 1 and max(map(plan.job_memory, jobs)) < 6e9
+    assert len(jobs[0].seeds) > 1 and max(plan.job_needs(job).memory for job in jobs) < 6e9
 
 
 def test_the_larger_stacks_of_a_stored_sweep_stay_as_they_are():
@@ -221,8 +219,8 @@ def test_the_estimate_counts_what_a_run_does():
     evaluations, rows = pd.read_csv(folder / "eval.csv"), pd.read_csv(folder / "train.csv")
     changes = {"action_repeat": 2, "replay_ratio": 2, "steps": 36, "eval_episodes": 3}
     config = replace(EXPERIMENTS["priming-rank"].arms("tiny")[0].config, **changes)
-    free = estimate.Costs(0, 0, 0, 0, 0)
-    counted = {part: estimate.total(config, free._replace(**{part: 1})) for part in free._fields}
+    free = preflight.Costs(0, 0, 0, 0, 0)
+    counted = {part: preflight.total(config, free._replace(**{part: 1})) for part in free._fields}
     assert counted == {
         "start": 1,
         "decision": 18,
@@ -234,7 +232,7 @@ def test_the_estimate_counts_what_a_run_does():
 
 def test_the_estimate_times_few_image_tasks_and_draws_them_as_the_run_does():
     def timed(name, size):
-        return {estimate._costing_the_same(arm.config) for arm in EXPERIMENTS[name].arms(size)}
+        return {preflight._costing_the_same(arm.config) for arm in EXPERIMENTS[name].arms(size)}
 
     assert len(timed("spr-resets", "source")) == 1
     assert sorted(one.action_repeat for one in timed("drq-resets", "source")) == [2, 4, 8]
@@ -247,17 +245,3 @@ def test_arms_of_unequal_length_are_not_said_to_be_merged(capsys, monkeypatch):
     run("drq-resets --dry-run --size source")
     out = capsys.readouterr().out
     assert "19 task(s)" in out and "identical" not in out
-
-
-def test_seeds_a_step_apart_are_aligned_and_a_nan_ending_is_kept(tmp_path):
-    head = "seed,env_step,updates,return,q_mean,resets,diverged\n"
-    for name in ("eval.csv", "train.csv"):
-        Path(name).write_text(
-            head + "0,8,4,1,5,0,0\n1,9,4,1,6,0,0\n0,16,8,2,7,0,0\n1,16,8,0,,0,1\n"
-        )
-    Path("config.json").write_text('{"format": 1, "completed_steps": 16}')
-    jobs = [Job(Config(), (0, 1), tmp_path, "mine")]
-    results = gather([Arm("mine", Config())], jobs, range(2))
-    assert results.tables["eval"]["env_step"].tolist() == [8, 8, 16, 16]
-    line = summary(scores(results, {Config(): "mine"}), (0, 2)).splitlines()[1]
-    assert line.split() == ["mine", "1", "2", "1.0", "0.0", "to", "2.0", "inf", "1", "1"]

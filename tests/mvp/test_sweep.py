@@ -244,6 +244,38 @@ def test_from_python_the_configs_can_have_labels(tmp_path):
         runner.sweep({"Ours": 1}, tmp_path)
 
 
+def test_a_sweep_takes_the_flags_of_a_report_and_a_refusal_changes_nothing(tmp_path, no_figures):
+    scores = run(tmp_path, "--reset-every 0 5 --baseline plain").groupby("reset_every")["score"]
+    (row,) = pd.read_csv(tmp_path / "differences.csv").itertuples()
+    assert (row.method, row.value) == ("reset-every=5", pytest.approx(scores.mean().diff()[5]))
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    with pytest.raises(SystemExit, match="2"):
+        run(tmp_path, "--reset-every 0 7 --baseline best")
+    assert before == {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    assert len(stored(tmp_path)) == 6
+
+
+def test_an_edit_of_a_file_that_a_plugin_imports_reuses_no_run(tmp_path, no_figures):
+    (tmp_path / "mine.py").write_text(
+        "def extra(run, batch):\n    import lake_helper\n    return {'extra': lake_helper.X}\n"
+    )
+    flags = f"--reset-every 0 --diagnostics {tmp_path / 'mine.py'}:extra"
+    for value, seeds in [(1, 1), (22, 2)]:
+        (tmp_path / "lake_helper.py").write_text(f"X = {value}\n")
+        sys.modules.pop("lake_helper", None)  # as in a new command
+        run(tmp_path / "out", f"{flags} --seeds {seeds}")
+        assert set(pd.read_csv(tmp_path / "out/train.csv")["extra"]) == {value}
+
+
+def test_someone_elses_config_runs_none_of_its_code(tmp_path, capsys):
+    (tmp_path / "plugin.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
+    record = {"format": 1, "command": "mvp.sweep", "grid": [{"diagnostics": ["plugin.py:f"]}]}
+    (tmp_path / "config.json").write_text(json.dumps(record))
+    with pytest.raises(SystemExit, match="2"):
+        sweep.main(["--config", str(tmp_path), "--dry-run"])
+    assert "--trust" in capsys.readouterr().err and not (tmp_path / "ran").exists()
+
+
 def test_a_table_runs_once_whatever_the_networks(tmp_path, no_figures):
     scores = run(tmp_path, "--tabular --lr 0.5 --reset-every 0 --hidden 8 16")
     assert scores[["hidden", "head"]].to_numpy().tolist() == [["none", "tabular"]] * 3

@@ -110,12 +110,6 @@ def own_code(config: Any) -> list[Any]:
     return [item for item in items if callable(item)]
 
 
-def own_files(*configs: Any) -> dict[str, str]:
-    """Where the user's files are, by name. Settings hold only the name, so that files can move."""
-    found = [item for config in configs for item in own_code(config) if isinstance(item, Plugin)]
-    return {plugin.path.name: str(plugin.path) for plugin in found}
-
-
 def usual_colour(label: str) -> int | None:
     """The commonest methods have the same colour in every figure."""
     method = re.sub(r",? ratio[= ][\d.]+$", "", label).lower()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mvp.lab.commands.experiment import SIZES, Arm
-from mvp.lab.commands.settings_file import HELP
+from mvp.lab.commands.settings_file import HELP, TRUST
 from mvp.lab.grid import Seeds
 from mvp.settings import require, setting
 
@@ -18,6 +18,7 @@ class SweepFlags(Seeds):
         "source", "The source's size, a reduced one, or a tiny one to try it out.", choices=SIZES
     )
     config: Path | None = setting(None, HELP)
+    trust: bool = setting(False, TRUST)
     list: bool = setting(False, "List the named experiments.")
     dry_run: bool = setting(False, "List the jobs, with the time, memory and disk that they need.")
     workers: int = setting(0, "Processes; 0 is one for each core, as memory allows.", least=0)

@@ -16,9 +16,8 @@ import torch
 from submitit.core.submission import process_job
 
 from full import sweep
-from full.runner import Job
-from full.runs import job as job_module
-from full.runs import resources
+from full.runs import preflight, resources
+from full.runs.job import Job
 from full.sweeps import slurm, status
 from full.sweeps.journal import Journalled, read_note
 from full.sweeps.sbatch import Slurm, minutes
@@ -73,7 +72,7 @@ def node(monkeypatch):
         ids = {"SLURM_ARRAY_JOB_ID": array, "SLURM_ARRAY_TASK_ID": task} if task else {}
         own = {"SUBMITIT_EXECUTOR": "slurm", "SUBMITIT_FOLDER": "", "SLURM_JOB_ID": array}
         with monkeypatch.context() as patch:
-            patch.setattr(job_module, "choose_device", lambda _: torch.device("cpu"))  # for its GPU
+            patch.setattr(resources, "choose_device", lambda _: torch.device("cpu"))  # for its GPU
             for name, value in (own | ids).items():
                 patch.setenv(name, value)
             process_job(OUT.resolve() / "slurm")
@@ -125,7 +124,7 @@ def test_the_node_checks_the_terrain_and_a_refusal_starts_no_run(command, node, 
     def refuse(task):
         raise InputError("no OpenGL")
 
-    monkeypatch.setattr(job_module, "require_terrain", refuse)
+    monkeypatch.setattr(preflight, "require_terrain", refuse)
     command("--executor slurm")
     with pytest.raises(InputError):
         node("1_0")
@@ -211,6 +210,9 @@ def test_a_refusal_is_said_once_and_leaves_nothing(command):
     said = command("--executor slurm --account nobody", code=2)
     assert said.count("Invalid account") == 1 and "--account=nobody" in said
     assert not [*(OUT / "slurm").iterdir()]
+    before = (OUT / "config.json").read_bytes()
+    command("--executor slurm --lr 0.5", code=2)
+    assert (OUT / "config.json").read_bytes() == before
 
 
 def test_without_sbatch_only_a_dry_run_works(command, monkeypatch):

@@ -1,5 +1,8 @@
+import os
 import shutil
+import socket
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +33,22 @@ def test_the_note_follows_the_job_and_the_log_keeps_every_attempt(tmp_path, caps
     log = (tmp_path / journal.LOG).read_text(encoding="utf-8")
     assert log.count("été\nwarning: careful\n") == 2 and "Traceback" in log
     assert capsys.readouterr() == ("été\n" * 2, "warning: careful\n" * 2)
+
+
+def test_the_log_names_neither_the_home_folder_nor_the_host(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    monkeypatch.setattr(socket, "gethostname", lambda: "private-host")
+
+    def lost():
+        say(f"Resuming {tmp_path / 'a'}")
+        yield 0.5
+        raise FileNotFoundError(tmp_path / "b")
+
+    with pytest.raises(FileNotFoundError):
+        list(Journalled(lost, tmp_path, 8)())
+    written = (tmp_path / journal.LOG).read_text(encoding="utf-8") + read_note(tmp_path).error
+    assert f"Resuming {Path('~/a')}" in written and str(Path("~/b")) in written
+    assert f"{tmp_path}{os.sep}" not in written and "private-host" not in written
 
 
 def test_a_job_that_no_process_holds_was_killed(tmp_path):

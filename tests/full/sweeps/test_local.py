@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from full.runs import estimate, resources
+from full.runs import preflight, resources
 from full.sweeps import local
-from mvp.lab.execution import machine
+from full.sweeps.flags import make_request
+from mvp.lab.execution import machine, timing
 from tests.full import tiny
 
 CUDA, CPU = torch.device("cuda"), torch.device("cpu")
@@ -27,12 +28,24 @@ def launched(monkeypatch, device, asked=0):
     given = {"task": ["pendulum-swingup"], "eval_episodes": 10}
     plan = tiny.planned("reset-scope", "tiny", "nowhere", **given)
 
+    seen = []
+
     def launch(jobs, name, count, costs, environments):
         shown = [variables["CUDA_VISIBLE_DEVICES"] for variables in environments]
-        return count, shown, {job.job.simulator_workers for job in jobs}
+        seen.append((count, shown, {job.job.simulator_workers for job in jobs}))
 
     monkeypatch.setattr(local, "launch", launch)
-    return local.run(plan, Path("nowhere"), "test", asked, device)
+    monkeypatch.setattr(local, "device_for", lambda _: device)
+    local.run(plan.jobs, make_request({"out": Path("nowhere"), "workers": asked}))
+    return seen[0]
+
+
+def test_the_longest_jobs_start_first_so_that_two_cores_finish_together(monkeypatch):
+    plan, started = tiny.planned("replay-ratio", "source", "nowhere", seeds=10), []
+    monkeypatch.setattr(local, "launch", lambda jobs, _, count, costs, __: started.extend(costs))
+    local.run(plan.jobs, make_request({"out": Path("nowhere"), "device": "cpu"}))
+    assert len(started) == 9 and started == sorted(started, reverse=True)
+    assert timing.elapsed(started, workers=2) < 1.05 * sum(started) / 2
 
 
 def test_each_gpu_gets_one_job_and_its_share_of_the_cores(monkeypatch):
@@ -53,4 +66,4 @@ def test_one_gpu_runs_one_job_at_a_time(monkeypatch):
 
 
 def test_the_estimate_counts_gpus_and_not_the_workers_that_share_them():
-    assert [estimate.elapsed([1.0] * 6, workers, CUDA) for workers in (1, 3, 6)] == [6, 2, 2]
+    assert [preflight.elapsed([1.0] * 6, workers, CUDA) for workers in (1, 3, 6)] == [6, 2, 2]

@@ -8,9 +8,8 @@ import pytest
 
 from full import runner, sweep
 from full.config import Config
-from full.experiments import conduct
-from full.reports.study import study
 from full.stored import load
+from full.sweeps import driver, local
 from mvp.lab.grid import grid
 from mvp.lab.reports import plots
 from mvp.settings import InputError
@@ -33,8 +32,9 @@ def arms(monkeypatch):
     def planned(flags):
         found = []
         with monkeypatch.context() as patch:
-            patch.setattr(conduct, "run_here", lambda _, __, plan: found.append(plan))
-            sweep.main(flags.split())
+            patch.setattr(driver, "print_settings", lambda _, __, plan, ___: found.append(plan))
+            patch.setattr(local, "dry_run", lambda *_: None)
+            sweep.main([*flags.split(), "--dry-run"])
         return dict(found[0].arms)
 
     return planned
@@ -106,6 +106,8 @@ def test_an_experiment_in_a_file(arms):
         ("--lr 1 2 --size tiny", "--size needs a named"),
         ("td3 --preset quick", "leave out --preset"),
         ("absent.py:X", "no file absent.py"),
+        ("--lr 1 2 --baseline lr=3", "--baseline: no method is"),
+        ("--lr 1 2 --against ratio", "--against: no run has"),
         ("--lr 1 2 --order lr=3", "the nearest are lr="),
         (
             " ".join(f"--{x} 1 2 3 4 5 6 7" for x in ("lr", "utd", "critics", "n-step")),
@@ -128,13 +130,17 @@ def test_it_runs_widens_repeats_from_its_config_and_is_reported_in_its_own_colou
     scores = pd.read_csv("o/scores.csv")
     assert scores["method"].tolist() == ["Big & bold", "lr=0.2", "lr=0.1"]
     assert "{Big \\& bold} & " in Path("o/scores.tex").read_text()
-    assert study(load("o")).colours == {"lr=0.3": 0, "lr=0.2": 1, "lr=0.1": 2}
+    assert dict(load("o").runs[["method", "colour"]].values) == {
+        "lr=0.3": 0,
+        "lr=0.2": 1,
+        "lr=0.1": 2,
+    }
     sweep.main(["--config", "o/config.json", "--workers", "1", "--out", "again"])
     assert pd.read_csv("again/scores.csv")["q_mean"].equals(scores["q_mean"])
-    sweep.main(["--config", "o", "--out", "o", "--status"])
+    sweep.main(["--config", "o", "--status"])
     assert "3 finished" in capsys.readouterr().out
     sweep.main([*flags, "--lr", "0.1", "0.2", "--tau", "0.5"])  # another grid in the same folder
-    assert sum("tau=0.5" in method for method in study(load("o")).methods) == 2
+    assert sum("tau=0.5" in method for method in load("o").runs["method"]) == 2
 
 
 @pytest.mark.slow
