@@ -4,12 +4,12 @@ import argparse
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import Field, field, fields, make_dataclass, replace
+from dataclasses import Field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 import tyro
-from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
+from tyro.constructors import PrimitiveConstructorSpec
 
 from mvp.lab.commands.exits import Argv as Argv
 from mvp.lab.commands.exits import command as command
@@ -20,6 +20,10 @@ from mvp.settings import InputError, flag, require, valid_names
 
 T = TypeVar("T")
 Widths = tuple[int, ...]
+
+
+class _Default(str):
+    """The value of a flag that was not given. Its text is the default that the help shows."""
 
 
 def parse(
@@ -57,16 +61,16 @@ def parse(
         prog=f"python -m {program}",
         description=description,
         args=words,
-        registry=_registry(),
     )
-    given, names = {}, typed(words)
-    for name, value in vars(parsed).items():
-        spec, default = specs[name]
-        if names & {name, spec.metadata["alias"]} or (name == positional and value != default):
-            given[name] = tuple(value) if isinstance(value, list) and name not in lists else value
-        if name in given and name in lists and isinstance(value, bool):
-            both = {flag(name), flag(f"no_{name}")} <= {one.replace("_", "-") for one in words}
-            given[name] = [False, True] if both else [value]
+    given = {name: value for name, value in vars(parsed).items() if not isinstance(value, _Default)}
+    spelled = {word.replace("_", "-") for word in words}
+    for name, (spec, default) in specs.items():
+        if isinstance(default, bool) and name in given:
+            forms = spelled & {flag(name), flag(f"no_{name}"), f"--{spec.metadata['alias']}"}
+            if not forms:
+                del given[name]
+            elif name in lists:
+                given[name] = [False, True] if len(forms) == 2 else [given[name]]
     if file:
         shown = {name: spec for name, (spec, _) in specs.items() if name not in (*hide, "config")}
         given = _from_file(file, shown, lists) | given
@@ -160,24 +164,37 @@ def _file_value(spec: Field[Any], value: Any) -> Any:
 def _flag(
     spec: Field[Any], default: Any, values: Sequence[Any] | None, positional: bool
 ) -> tuple[str, Any, Any]:
-    rules = spec.metadata
-    kind: Any = str if rules["plugin"] or rules["metavar"] else spec.type
-    if isinstance(default, tuple) and spec.type != Widths:
-        kind, values = str, default
-    if values is not None and not isinstance(default, bool):
-        kind, default = list[kind], list(values)
-    if default is None:
-        kind = kind | None
-    elif rules["metavar"] and values is None:
-        default = str(default)
-    metavar = rules["metavar"]
-    if not metavar and (names := valid_names(rules)):
-        metavar = "{" + ",".join(names) + ("}" if values is None else "} [...]")
+    """Returns the field of a dataclass from which tyro makes this setting's flag."""
+    rules, kind = spec.metadata, Any
     aliases = [f"--{rules['alias']}"] if rules["alias"] else None
-    argument = tyro.conf.arg(help=rules["help"], metavar=metavar, aliases=aliases)
+    marks: list[Any] = [tyro.conf.arg(help=rules["help"], aliases=aliases)]
+    if isinstance(default, bool):
+        return spec.name, Annotated[bool, *marks], default
+    several = values is not None or (isinstance(default, tuple) and spec.type != Widths)
+    kinds = (spec.type, *get_args(spec.type), type(default))
+    metavar, read = next((READERS[one] for one in kinds if one in READERS), ("STR", str))
+    if names := valid_names(rules):
+        metavar = "{" + ",".join(names) + "}"
+
+    def from_words(words: list[str]) -> Any:
+        items = [None if word == "None" and spec.default is None else read(word) for word in words]
+        if not several:
+            return items[0]
+        return tuple(items) if values is None else items
+
+    marks.append(
+        PrimitiveConstructorSpec(
+            nargs="*" if several else 1,
+            metavar=rules["metavar"] or (f"{metavar} [...]" if several else metavar),
+            instance_from_str=from_words,
+            is_instance=lambda _: True,
+            str_from_instance=str.split,
+        )
+    )
+    shown = (default if values is None else values) if several else [default]
     markers: Any = tyro.conf
     kind = markers.Positional[kind] if positional else kind
-    return spec.name, Annotated[kind, argument], field(default_factory=lambda: default)
+    return spec.name, Annotated[kind, *marks], _Default(" ".join(map(as_text, shown)))
 
 
 def _whole_number(text: str) -> int:
@@ -197,26 +214,11 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _registry() -> ConstructorRegistry:
-    registry = ConstructorRegistry()
-    readers: dict[Any, tuple[str, Callable[[str], Any]]] = {
-        int: ("INT", _whole_number),
-        tuple: ("INT,INT", _widths),
-        Path: ("PATH", _path),
-    }
-
-    @registry.primitive_rule
-    def _(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
-        kind = tuple if get_args(info.type) == get_args(Widths) else info.type
-        if kind not in readers:
-            return None
-        metavar, read = readers[kind]
-        return PrimitiveConstructorSpec(
-            nargs=1,
-            metavar=metavar,
-            instance_from_str=lambda words: read(words[0]),
-            is_instance=lambda value: isinstance(value, kind),
-            str_from_instance=lambda value: [as_text(value)],
-        )
-
-    return registry
+# For each type of setting: its name in the help, and what reads it from a word.
+READERS: dict[Any, tuple[str, Callable[[str], Any]]] = {
+    Widths: ("INT,INT", _widths),
+    int: ("INT", _whole_number),
+    float: ("FLOAT", float),
+    bool: ("{False,True}", lambda word: bool(["False", "True"].index(word))),
+    Path: ("PATH", _path),
+}

@@ -47,7 +47,7 @@ def test_a_sweep_gets_lists_and_a_switch_can_be_given_in_both_forms():
     lists = cli.as_lists(Config())
     given = parse("--lr 1 2 --tau 1 --ofn --no-ofn --no_layernorm --reset-at 3 4", lists=lists)
     assert split_lists(given) == (
-        {"tau": 1, "layernorm": False, "reset_at": ("3", "4")},
+        {"tau": 1, "layernorm": False, "reset_at": (3, 4)},
         {"lr": [1, 2], "ofn": [False, True]},
     )
 
