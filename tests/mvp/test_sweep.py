@@ -15,6 +15,7 @@ from mvp import plan, runner, sweep
 from mvp.config import Config
 from mvp.experiments.named import EXPERIMENTS
 from mvp.experiments.published import PUBLISHED, published_score
+from mvp.lab.commands.naming import describe
 from mvp.settings import InputError
 
 SMALL = "--hidden 8 --episodes 30 --switch-at 20 --replay-ratio 1 --seeds 3 --workers 1"
@@ -42,7 +43,7 @@ def test_the_bare_command_is_the_table_of_the_post():
         for ratio in (1, 4, 16)
         for every in (0, 10, 50, 100, 500)
     }
-    assert sum(published_score(config) is not None for config in configs) == 20
+    assert sum(published_score(describe(config)) >= 0 for config in configs) == 20
     assert EXPERIMENTS["table"].seeds["source"] == 25
 
 
@@ -56,7 +57,8 @@ def test_files_and_the_printed_interval(tmp_path, capsys):
     printed = capsys.readouterr().out
     for _, cell in scores.groupby(["hidden", "reset_every"])["score"]:
         half = stats.t.ppf(0.975, 2) * stats.sem(cell)
-        assert f"{cell.mean():.3f} ± {half:.3f}" in printed
+        low, high = np.clip([cell.mean() - half, cell.mean() + half], 0, 1)
+        assert f"{cell.mean():.3f} ({low:.3f} to {high:.3f})" in printed
     assert "published" not in printed
     for name in ("first_move", "rewards", "heat_map", "network_sizes"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
@@ -70,10 +72,10 @@ def test_published_figures_stand_only_beside_the_posts_protocol(tmp_path, capsys
     flags = "--hidden 256,64 --replay-ratio 1 --reset-every 0 --seeds 1"
     sweep.main([*flags.split(), "--out", str(tmp_path)])
     printed = capsys.readouterr().out
-    assert "(0.347)" in printed
-    assert "one seed, so no interval" in printed
-    assert published_score(Config(switch_at=200)) is None
-    assert published_score(Config(log_every=10)) == 0.347
+    assert "0.347" in printed.partition("As published")[2]
+    assert "(one seed)" in printed
+    assert np.isnan(published_score(describe(Config(switch_at=200))))
+    assert published_score(describe(Config(log_every=10))) == 0.347
 
 
 def test_finished_runs_are_reused_and_changed_ones_are_not(tmp_path, no_figures, monkeypatch):
@@ -175,7 +177,7 @@ def test_a_schedule_that_never_fires_gets_a_warning(tmp_path, capsys, no_figures
 def test_a_diverged_run_is_marked_and_kept(tmp_path, capsys, no_figures):
     scores = run(tmp_path, "--reset-every 0 --head linear --optimiser sgd --lr 1e9 0.01")
     assert scores.groupby("lr")["diverged"].sum().to_dict() == {0.01: 0, 1e9: 3}
-    assert "[3 NaN]" in capsys.readouterr().out
+    assert "3 run(s) of “lr=1000000000” went NaN" in capsys.readouterr().err
 
 
 def test_a_dry_run_lists_jobs_and_writes_nothing(tmp_path, capsys):
