@@ -159,6 +159,7 @@ def _table(sheet: Sheet, chosen: Chosen, notes: list[str]) -> Iterator[Log]:
     for name in returns:
         measured = sheet.only(sheet.column(name, TEXT) != "")
         if measured.cells.empty:
+            notes.append(f"The column “{name}” of {sheet.file.name} is empty, and is left out.")
             continue
         kinds = {column: KINDS.get(role, MEASURED) for column, role in roles.items()}
         rows = measured.table(kinds | {name: MEASURED}, {} if wide else dict.fromkeys(others, TEXT))

@@ -63,7 +63,8 @@ class Sheet:
                 f"has no column called {' or '.join(missing)}: line {self.header_line} must name "
                 "the columns, with commas, semicolons or tabs between",
             )
-        require(len(self.cells), f"{self.file} has no rows of data")
+        if self.cells.empty:
+            raise NotResults(self.file, "has no rows of data")
         self._require_even_rows()
         kinds = {**(optional or {}), **columns}
         names = sorted(filter(self.places, kinds), key=self.places)

@@ -254,6 +254,13 @@ def test_one_column_twice_in_other_capitals(tmp_path):
     assert judged(write(tmp_path, {"all.csv": text}))[0] == {"sac": 6}
 
 
+def test_a_run_with_no_return_yet_is_named_and_left_out(tmp_path):
+    files = {"a.csv": "Step,x - score,y - score | 9,4,", "b/progress.csv": "step,return"}
+    scores, notes = judged(write(tmp_path, files))
+    assert scores == {"x": 4} and "“y - score” of a.csv is empty" in notes
+    assert "progress.csv: the file has no rows" in notes
+
+
 def test_an_empty_cell_was_not_measured_and_nan_is_kept(tmp_path):
     rows = load(write(tmp_path, {"m.csv": "step,return | 1,5 | 2, | 3,nan | 4,-inf"})).eval
     assert rows["env_step"].tolist() == [1, 3, 4]
