@@ -5,13 +5,17 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from evidence.plan import is_recorded
+from full.reports import scoring
 from full.stored import load
+from mvp.lab import stats
+from mvp.lab.reading.choosing import only
 from mvp.lab.reading.collection import Stored
-from mvp.lab.stats import Estimate, half_width
+from mvp.lab.reports import compare
+from mvp.lab.stats import Estimate
 
 HOLDS, FAILS, UNTESTED = "holds", "does not hold", "not tested at this scale"
 
@@ -38,28 +42,32 @@ def recorded(name: str) -> Stored:
     return load(f"recorded:{name}")
 
 
-def mean(values: ArrayLike) -> Estimate:
-    """Over seeds, with Student's 95% interval."""
-    values = np.asarray(values, float)
-    error = half_width(values.std(ddof=1), len(values)) if len(values) > 1 else np.nan
-    return Estimate(values.mean(), values.mean() - error, values.mean() + error)
+@cache
+def scored(name: str, *methods: str, rule: str = "last") -> Stored:
+    """Returns these methods of a control recording, or all of them, as a report scores them."""
+    results = recorded(name)
+    return scoring.score(only(results, methods) if methods else results, rule)
 
 
-def difference(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Of the means of two sets of seeds, with Welch's 95% interval."""
-    first, second = np.asarray(first, float), np.asarray(second, float)
-    interval = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    return Estimate(first.mean() - second.mean(), *interval)
+def mean_score(results: Stored, method: str) -> Estimate:
+    """Returns a method's mean score on its one task, in the task's own units."""
+    return Estimate(*compare.task_means(results).set_index("method")[compare.ESTIMATE].loc[method])
 
 
-def ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Of geometric means: for values such as a diverged Q, whose seeds lie decades apart."""
-    return Estimate(*np.exp(difference(np.log(first), np.log(second))))
+def gain(results: Stored, method: str, baseline: str) -> Estimate:
+    """Returns the difference that a report gives with --baseline."""
+    differences = compare.differences(results, baseline).set_index("method")
+    return Estimate(*differences[compare.ESTIMATE].loc[method])
 
 
-def paired_ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The same, where each seed has the same data and first weights in both."""
-    return Estimate(*np.exp(mean(np.log(first) - np.log(second))))
+def difference(first: pd.Series, second: pd.Series) -> Estimate:
+    """Returns the difference of two means, of values that are indexed by the same seeds."""
+    return stats.difference([first], [second.loc[first.index]], paired=True)
+
+
+def ratio(first: pd.Series, second: pd.Series) -> Estimate:
+    """Returns the ratio of geometric means, for values such as a diverged Q that lie far apart."""
+    return Estimate(*np.exp(difference(first.map(np.log), second.map(np.log))))
 
 
 def above(estimate: Estimate, mark: float = 0.0) -> str:

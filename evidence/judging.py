@@ -4,44 +4,35 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from evidence.claims import recorded
-from full.diagnosis import findings, rewards_bound
+from evidence.claims import recorded, scored
 from full.runs.folders import RECORDED_RUNS
-from mvp.lab.diagnosis import diagnose
-from mvp.scoring import BOUND
+from mvp import scoring as lake
+from mvp.lab.reading.collection import RUN
+
+FLAGS = ("diverged", "overestimated")
 
 
 def verdicts(name: str) -> pd.DataFrame:
-    """For each run: whether its Q was ever impossible, and whether it is called diverged.
+    """Returns, for each run, whether its Q was ever impossible, and whether the diagnosis says so.
 
     Q is impossible if it is NaN, or is more than rewards can add up to and also above the return
     that was really obtained, entropy bonus included.
     """
-    results, rows = recorded(name), []
-    settings = results.runs.set_index(["method", "seed"])["settings"].to_dict()
-    for run, own in results.train.groupby(["method", "seed"]):
-        lake = name.startswith("lake")
-        found = diagnose(own, BOUND) if lake else findings(own, settings[run])
-        most, q = BOUND if lake else rewards_bound(settings[run]), own["q_mean"]
+    on_lake = name.startswith("lake")
+    results = lake.score(recorded(name), with_diagnosis=True) if on_lake else scored(name)
+    runs, verdicts = results.runs.set_index(RUN), []
+    for run, own in recorded(name).train.groupby(RUN):
+        most, q = runs.loc[run, "reward_bound"], own["q_mean"]
         impossible = q.isna() | ((q > most) & (own["q_error"] > 0))
-        rows.append((impossible.any(), found[0].kind == "diverged", q.max() / most))
-    return pd.DataFrame(rows, columns=["impossible", "flagged", "peak"])
+        verdicts.append((impossible.any(), runs.loc[run, "findings"][0].kind in FLAGS))
+    return pd.DataFrame(verdicts, columns=["impossible", "flagged"])
 
 
 def table() -> Iterator[Sequence[str]]:
-    yield "Recording", "Runs", "Impossible Q", "Missed", "Highest miss ÷ limit", "Other alarms"
-    for name in [
-        *sorted(folder.name for folder in RECORDED_RUNS.glob("*/")),
-        "lake-controls",
-        "lake-priming",
-    ]:
+    yield "Recording", "Runs", "Impossible Q", "Missed", "Other alarms"
+    control = sorted(folder.name for folder in RECORDED_RUNS.glob("*/"))
+    for name in [*control, "lake-controls", "lake-priming"]:
         runs = verdicts(name)
-        missed = runs["impossible"] & ~runs["flagged"]
-        counts = len(runs), runs["impossible"].sum(), missed.sum()
-        worst = f"{runs.loc[missed, 'peak'].max():.1f}" if missed.any() else "–"
-        yield (
-            f"`{name}`",
-            *map(str, counts),
-            worst,
-            str((runs["flagged"] & ~runs["impossible"]).sum()),
-        )
+        impossible, flagged = runs["impossible"], runs["flagged"]
+        counts = impossible.sum(), (impossible & ~flagged).sum(), (flagged & ~impossible).sum()
+        yield f"`{name}`", str(len(runs)), *map(str, counts)

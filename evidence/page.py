@@ -3,15 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from evidence import judging, paper, post, priming
-from evidence.claims import UNTESTED, Claim, difference, each, mean, number, recorded, show
+from evidence.claims import UNTESTED, Claim, each, gain, mean_score, number, recorded, scored, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
-from full.envs.tasks import possible_returns
-from full.experiments import named
-from full.experiments.comparisons import effective_lr
+from full.reports.scoring import score
 from full.runs.folders import RECORDED_RUNS
+from mvp import scoring as lake
 from mvp.lab.storage.files import read_json
 
 PAGE = ROOT / "docs" / "results.md"
@@ -33,60 +31,53 @@ def control_runs() -> Iterator[Row]:
     yield "Name", "Method", "Steps", "Return of each seed", "Mean", "Last Q of each seed"
     for name in sorted({folder.name for folder in RECORDED_RUNS.glob("*/")} - HAVE_OWN_TABLES):
         for method in sorted(set(recorded(name).runs["method"])):
-            last, q = paper.at_end(name, method), paper.at_end(name, method, "train")["q_mean"]
-            steps, returns = f"{last['env_step'].min():,}", last["return"]
-            possible = possible_returns((task, 0) for task in last["task"])
+            results = scored(name, method)
             yield (
                 f"`{name}`",
                 method,
-                steps,
-                each(returns),
-                show(mean(returns).within(possible)),
-                each(q),
+                f"{results.runs['scored_at'].min():,}",
+                each(paper.returns(name, method)),
+                show(mean_score(results, method)),
+                each(paper.last_q(name, method)),
             )
 
 
 def lake_controls() -> Iterator[Row]:
     yield "At ratio 16", "Score", "Seeds"
-    if is_recorded("lake-controls"):
-        for method, runs in recorded("lake-controls").scores.groupby("method", sort=False):
-            yield str(method), show(mean(runs["score"]).within((0, 1)), 3), str(len(runs))
+    results = lake.score(recorded("lake-controls"))
+    for method, runs in results.runs.groupby("method", sort=False):
+        yield str(method), show(mean_score(results, str(method)), 3), str(len(runs))
 
 
 def switch() -> Iterator[Row]:
     """As on the lake, a run's score is its mean over its whole life."""
     yield "Ratio", "Resets", "Whole run", "Before the switch", "After it", "Gain from resets"
-    if not is_recorded("switch"):
-        return
-    results, plain = recorded("switch"), dict[float, Any]()
-    settings = results.runs.groupby("method")["settings"].first()
-    for method in sorted(settings.index, key=lambda name: _ratio_and_interval(settings[name])):
-        (ratio, every), rows = _ratio_and_interval(settings[method]), results.eval
-        own = rows[rows["method"] == method]
-        later = own["env_step"] > settings[method]["switch_at"]
-        scores = [part.groupby("seed")["return"].mean() for part in (own, own[~later], own[later])]
-        plain.setdefault(ratio, scores[0])
-        gain = show(difference(scores[0], plain[ratio])) if every else ""
-        means = (show(mean(one).within((0, 1000))) for one in scores)
-        yield f"{ratio:g}", f"Every {every:,} steps" if every else "None", *means, gain
+    results = recorded("switch")
+    rows, runs = results.eval, results.runs
+    later = rows["env_step"] > runs["settings"][0]["switch_at"]
+    parts = [score(results._replace(eval=own), "mean") for own in (rows, rows[~later], rows[later])]
+    methods = {
+        (settings["replay_ratio"], settings["reset_every_steps"]): method
+        for method, settings in runs[["method", "settings"]].to_numpy()
+    }
+    for (ratio, every), method in sorted(methods.items()):
+        means = (show(mean_score(part, method)) for part in parts)
+        lead = show(gain(parts[0], method, methods[ratio, 0])) if every else ""
+        yield f"{ratio:g}", f"Every {every:,} steps" if every else "None", *means, lead
 
 
 def ladder() -> Iterator[Row]:
     yield "Method", "Return", "Mean Q", "Q's error", "Effective learning rate, first and last"
-    for arm in named.ladder("reduced"):
-        rows = recorded("ladder").train.query("method == @arm.label and updates > 0")
-        later = rows[rows["env_step"] > arm.config.steps / 2]
-        rate = effective_lr(rows, arm.config)
+    results = scored("ladder")
+    for method, own, end in results.runs[["method", "score", "scored_at"]].to_numpy():
+        rows = results.train.query("method == @method and updates > 0")
+        later, rate = rows[rows["env_step"] > end / 2], rows["effective_lr"]
         yield (
-            arm.label,
-            each(paper.at_end("ladder", arm.label)["return"]),
+            method,
+            number(own),
             *(number(later[column].mean()) for column in ("q_mean", "q_error")),
             f"{number(rate.iloc[0])} and {number(rate.iloc[-1])}",
         )
-
-
-def _ratio_and_interval(settings: dict[str, Any]) -> tuple[float, int]:
-    return settings["replay_ratio"], settings["reset_every_steps"]
 
 
 def recordings() -> Iterator[Row]:

@@ -13,13 +13,14 @@ from evidence.claims import (
     below,
     difference,
     each,
-    mean,
+    gain,
     ratio,
     recorded,
+    scored,
     show,
     within,
 )
-from full.diagnosis import findings
+from mvp.lab.stats import aggregate
 
 PRIMED_SAC = ["priming/sac-0", "priming/sac-1-2"]
 PRIMED = [*PRIMED_SAC, "priming/ofn"]
@@ -30,10 +31,14 @@ TD3, PRIMED_TD3 = "td3 ratio=1", "td3 ratio=1 prime-updates=8000"
 PRIMED_TD3_OFN = "td3+ofn ratio=1 prime-updates=8000"
 
 
-def at_end(name: str, method: str, table: str = "eval") -> pd.DataFrame:
-    """Each seed's last row."""
-    rows = getattr(recorded(name), table)
-    return rows[rows["method"] == method].groupby("seed").tail(1).set_index("seed").sort_index()
+def returns(name: str, method: str) -> pd.Series:
+    """Returns each seed's return at the end of its training."""
+    return scored(name, method).runs.set_index("seed")["return"].sort_index()
+
+
+def last_q(name: str, method: str) -> pd.Series:
+    rows = recorded(name).train.query("method == @method").groupby("seed").tail(1)
+    return rows.set_index("seed")["q_mean"].sort_index()
 
 
 def after_priming(method: str, name: str = "priming") -> pd.DataFrame:
@@ -45,19 +50,13 @@ def after_priming(method: str, name: str = "priming") -> pd.DataFrame:
 
 def diverged(name: str, method: str) -> list[int]:
     """The seeds that the diagnosis flags."""
-    results = recorded(name)
-    runs = results.runs.query("method == @method").set_index("seed")["settings"]
-    rows = results.train.query("method == @method").groupby("seed")
-    kinds = {seed: [found.kind for found in findings(own, runs[seed])] for seed, own in rows}
-    return [seed for seed in runs.index if "diverged" in kinds[seed]]
+    return [*scored(name, method).runs.query("diverged")["seed"]]
 
 
 def higher_return(name: str, first: str, second: str) -> Found:
-    ours, theirs = (at_end(name, method)["return"] for method in (first, second))
-    gain = difference(ours, theirs)
-    return Found(
-        f"Returns {each(ours)} against {each(theirs)}: a gain of {show(gain)}", above(gain)
-    )
+    ours, theirs = (each(returns(name, method)) for method in (first, second))
+    lead = gain(scored(name, first, second), first, second)
+    return Found(f"Returns {ours} against {theirs}: a gain of {show(lead)}", above(lead))
 
 
 def larger_without_ofn(
@@ -66,17 +65,16 @@ def larger_without_ofn(
     plain, ofn = (after_priming(method, name)[column].abs() for method in methods)
     times = ratio(plain, ofn)
     verdict = above(times, 1)
-    unsettled = ". The seeds differ too much to settle it" * (verdict == UNTESTED)
+    unsettled = ". The seeds differ too much to settle it" if verdict == UNTESTED else ""
     return Found(f"Plain {each(plain)}. OFN {each(ofn)}{unsettled}", verdict)
 
 
 def recovers() -> Found:
-    results = recorded("priming-recovery")
-    returns = results.eval.pivot_table(index="seed", columns="env_step", values="return")
+    curves = recorded("priming-recovery").eval.pivot(index="seed", columns="env_step")["return"]
     figure = (
-        f"Returns {each(returns[30_000])} at 30,000 steps, and {each(returns[100_000])} at the end"
+        f"Returns {each(curves[30_000])} at 30,000 steps, and {each(curves[100_000])} at the end"
     )
-    recovered = returns.loc[diverged("priming-recovery", "sac")].max(axis=1) > RECOVERED
+    recovered = curves.loc[diverged("priming-recovery", "sac")].max(axis=1) > RECOVERED
     return Found(figure, HOLDS if recovered.any() else UNTESTED)
 
 
@@ -86,8 +84,8 @@ def rank_falls() -> Found:
 
 
 def tenth_of_return() -> Found:
-    q, returns = at_end("priming", "ofn", "train")["q_mean"], at_end("priming", "ofn")["return"]
-    share = mean(q / returns)
+    q = last_q("priming", "ofn")
+    share = aggregate([q / returns("priming", "ofn")])
     return Found(f"Q ÷ return is {show(share, 3)}; {len(q)} seeds", within(share, 0.05, 0.2))
 
 

@@ -1,4 +1,4 @@
-"""The command behind each recorded run. Seeds count from 0, and none is left out."""
+"""The command behind each recorded run. Seeds count from 0, and every finished one is here."""
 
 from pathlib import Path
 

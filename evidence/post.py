@@ -1,6 +1,6 @@
 """The claims of Kielo & Lukin's post, against the recorded runs."""
 
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -16,15 +16,15 @@ from evidence.claims import (
     all_of,
     below,
     difference,
-    mean,
     number,
     recorded,
     show,
     within,
 )
-from evidence.plan import COMMANDS, GRIDS, home
+from evidence.plan import COMMANDS, GRIDS
 from mvp.config import Config
 from mvp.experiments.frequency import Replaying, expected_counts
+from mvp.lab.stats import aggregate
 
 RATES = tuple(float(name.removeprefix("lake-")) for name in GRIDS)
 RATIOS, INTERVALS = (1, 4, 16), (10, 50, 100, 500)
@@ -35,19 +35,18 @@ CELL = ["lr", "hidden", "replay_ratio", "reset_every"]
 
 
 def scores(lr: float, ratio: int, every: int, hidden: str = THREE_LAYERS) -> pd.Series:
-    cells = recorded(GRIDS[RATES.index(lr)]).scores.groupby(CELL)["score"]
+    cells = recorded(GRIDS[RATES.index(lr)]).scores.set_index("seed").groupby(CELL)["score"]
     return cells.get_group((lr, hidden, ratio, every))
 
 
-@cache
 def curves() -> pd.DataFrame:
-    return pd.read_csv(home("lake-controls") / "curves.csv")
+    return recorded("lake-controls").crossings
 
 
 def _between(method: str, first: int, last: int) -> pd.DataFrame:
     """Each seed's mean reward and first-move values over these crossings."""
     rows = curves().query("method == @method and @first < crossing <= @last")
-    return rows.drop(columns="method").groupby("seed").mean()
+    return rows.drop(columns=["method", "task"]).groupby("seed").mean()
 
 
 def draws(stated: dict[int, float]) -> Found:
@@ -59,7 +58,7 @@ def draws(stated: dict[int, float]) -> Found:
 def equal_experience() -> Found:
     rows = recorded("lake-experience").train
     steps = rows.pivot_table(index="seed", columns="episode", values="env_step")
-    share = mean(1 - steps[200] / steps[400])
+    share = aggregate([1 - steps[200] / steps[400]])
     figure = f"Crossings 201 to 400 gave {show(share, 2)} of the transitions; {len(steps)} seeds"
     return Found(figure, within(share, 0.45, 0.55))
 
@@ -80,13 +79,13 @@ def adapts_sooner() -> Found:
 
 def wrong_moves_gain() -> Found:
     before, after = (_between(PLAIN, *span)[["left", "up"]] for span in [(100, 200), (200, 1000)])
-    gain = mean((after - before).sum(axis=1))
+    gain = aggregate([(after - before).sum(axis=1)])
     return Found(f"Their sum rises by {show(gain, 2)}; {len(after)} seeds", above(gain))
 
 
 def ratio_helps(intervals: tuple[int, ...]) -> Found:
-    def seed_means(ratio: int) -> np.ndarray:
-        return np.mean([scores(1e-2, ratio, every) for every in intervals], axis=0)
+    def seed_means(ratio: int) -> pd.Series:
+        return pd.concat([scores(1e-2, ratio, every) for every in intervals], axis=1).mean(axis=1)
 
     gain = difference(seed_means(16), seed_means(1))
     figure = f"Ratio 16 less ratio 1: {show(gain, 3)}; {len(seed_means(1))} seeds each"
@@ -111,7 +110,7 @@ def high_scores_need_both() -> Found:
     rows = pd.concat(recorded(name).scores for name in GRIDS)
     lacking = rows.query("hidden == @THREE_LAYERS and (replay_ratio == 1 or reset_every == 0)")
     cells = lacking.groupby(CELL)["score"]
-    means = [mean(runs) for _, runs in cells]
+    means = [aggregate([runs]) for _, runs in cells]
     figure = (
         f"The best of {len(means)} settings at ratio 1 or without resets scores "
         f"{show(max(means), 3)}; {cells.size().min()} seeds each"
@@ -122,7 +121,9 @@ def high_scores_need_both() -> Found:
 def small_network_wins() -> Found:
     small = scores(1e-2, 16, 10, TWO_LAYERS)
     rows = pd.concat(recorded(name).scores for name in GRIDS).query("hidden == @THREE_LAYERS")
-    best = max((runs for _, runs in rows.groupby(CELL)["score"]), key=pd.Series.mean)
+    best = max(
+        (runs for _, runs in rows.set_index("seed").groupby(CELL)["score"]), key=pd.Series.mean
+    )
     lead = difference(small, best)
     figure = (
         f"It scores {small.mean():.3f}, which is {show(lead, 3)} above the best of three layers; "

@@ -11,7 +11,7 @@ from evidence.claims import (
     Found,
     above,
     number,
-    paired_ratio,
+    ratio,
     recorded,
     show,
 )
@@ -31,7 +31,7 @@ def highest(arm: str, column: str = "q_mean") -> pd.Series:
 
 def lessens(arm: str, than: str = "sac", column: str = "q_mean") -> Found:
     lower, higher = highest(arm, column), highest(than, column)
-    times = paired_ratio(higher, lower)
+    times = ratio(higher, lower)
     medians = f"Median {number(lower.median())} against {number(higher.median())}"
     return Found(f"{medians}: {show(times)} times smaller", above(times, 1))
 

@@ -6,7 +6,6 @@ again to resume.
   python -m evidence.record lake-priming dog-stand/ofn
 """
 
-import json
 import os
 import shlex
 import shutil
@@ -22,6 +21,7 @@ from full.runs.trained import export_actors
 from mvp.lab.commands.naming import digest
 from mvp.lab.storage.files import read_json, write_csv, write_json
 from mvp.lake import ACTIONS
+from mvp.stored import load
 
 DIGITS = 5  # of measurements; counts stay whole
 BLOCK = 10  # crossings in each row of a lake curve
@@ -95,18 +95,9 @@ def _copy_run(source: Path, folder: Path, tables: tuple[str, ...]) -> None:
 
 def lake_curves(out: Path) -> pd.DataFrame:
     """Each run's reward and first-move values, averaged over the BLOCK crossings up to a row's."""
-    grid = read_json(out / "config.json")["grid"]
-    methods = pd.read_csv(out / "summary.csv")["method"]
-    curves = []
-    for path in sorted(out.glob("store/*/seed-*.json")):
-        run = json.loads(path.read_bytes())
-        rows = pd.read_csv(path.with_suffix(".crossings.csv"))
-        blocks = rows.groupby(-(-rows["crossing"] // BLOCK) * BLOCK)[["reward", *ACTIONS]]
-        arm = grid.index(run["settings"])
-        curves.append(blocks.mean().round(3).reset_index().assign(arm=arm, seed=run["seed"]))
-    rows = pd.concat(curves).sort_values(["arm", "seed", "crossing"])
-    rows["method"] = rows["arm"].map(methods)
-    return rows[["method", "seed", "crossing", "reward", *ACTIONS]]
+    rows = load(out).crossings
+    blocks = rows.groupby(["method", "seed", -(-rows["crossing"] // BLOCK) * BLOCK], sort=False)
+    return blocks[["reward", *ACTIONS]].mean().round(3).reset_index()
 
 
 def _git(*arguments: str) -> str:

@@ -7,10 +7,11 @@ import pytest
 from evidence import claims, page, paper, post, priming, record
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
+from full import report
 from full.experiments.named import EXPERIMENTS
 from full.stored import load
 from mvp import sweep
-from mvp.lab.stats import Estimate
+from mvp.lab.stats import Estimate, aggregate
 from mvp.lab.storage.files import read_json, write_json
 from tests.full.folders import run_folder
 
@@ -69,13 +70,17 @@ def test_claims_name_real_recordings_and_experiments():
 
 
 def test_intervals_against_worked_numbers():
-    # t(0.975) is 4.303 with two degrees of freedom, and 2.776 with four.
-    assert claims.mean([1, 2, 3]) == pytest.approx((2, 2 - 2.484, 2 + 2.484), abs=1e-3)
-    assert claims.difference([4, 5, 6], [1, 2, 3]) == pytest.approx((3, 0.733, 5.267), abs=1e-3)
-    decades = claims.ratio([1e4, 1e5, 1e6], [1e1, 1e2, 1e3])
-    assert np.log10(decades) == pytest.approx((3, 0.733, 5.267), abs=1e-3)
-    paired = claims.paired_ratio([1e2, 1e7, 1e3], [1e1, 1e5, 1e0])
-    assert np.log10(paired) == pytest.approx((2, 2 - 2.484, 2 + 2.484), abs=1e-3)
+    # t(0.975) is 4.303 with two degrees of freedom. The seeds' differences are 1, 2 and 3.
+    first, second = pd.Series({0: 2.0, 1: 7.0, 2: 3.0}), pd.Series({2: 0.0, 1: 5.0, 0: 1.0})
+    expected = pytest.approx((2, 2 - 2.484, 2 + 2.484), abs=1e-3)
+    assert claims.difference(first, second) == expected
+    assert np.log10(claims.ratio(10**first, 10**second)) == expected
+
+
+def test_a_claim_has_the_numbers_of_the_report(tmp_path):
+    report.main(["recorded:quadruped-run", "--baseline", "sac", "--out", str(tmp_path)])
+    (row,) = pd.read_csv(tmp_path / "differences.csv")[["value", "low", "high"]].to_numpy()
+    assert claims.show(Estimate(*row)) in paper.higher_return("quadruped-run", "ofn", "sac").figure
 
 
 def test_only_a_whole_interval_gives_a_verdict():
@@ -83,7 +88,7 @@ def test_only_a_whole_interval_gives_a_verdict():
     assert [claims.above(estimate, mark) for mark in (0, 1.5, 4)] == [HOLDS, UNTESTED, FAILS]
     assert [claims.below(estimate, mark) for mark in (0, 1.5, 4)] == [FAILS, UNTESTED, HOLDS]
     assert [claims.within(estimate, low, 9) for low in (0, 1.5, 4)] == [HOLDS, UNTESTED, FAILS]
-    assert claims.above(claims.mean([5])) == UNTESTED
+    assert claims.above(aggregate([[5]])) == UNTESTED
 
 
 @pytest.mark.parametrize(

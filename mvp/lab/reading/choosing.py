@@ -1,7 +1,7 @@
 """Which runs a report shows, under which names, and in which order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -24,8 +24,17 @@ def where(results: Stored, conditions: Sequence[str]) -> Stored:
     for name, values in wanted.items():
         runs = runs[_has(runs, name, values)]
     note = f"--where {' '.join(conditions)} keeps {len(runs):,} of {len(results.runs):,} runs."
+    return with_runs(results, runs)._replace(notes=[note, *results.notes])
+
+
+def only(results: Stored, methods: Collection[str]) -> Stored:
+    return with_runs(results, results.runs[results.runs["method"].isin(methods)])
+
+
+def with_runs(results: Stored, runs: pd.DataFrame) -> Stored:
+    """Keeps these rows of `results.runs`, and their rows in every other table."""
     tables = {name: getattr(results, name).merge(runs[RUN], on=RUN) for name in COLUMNS}
-    return Stored(runs, notes=[note, *results.notes], **tables)
+    return Stored(runs, notes=results.notes, **tables)
 
 
 def arranged(results: Stored, flags: FigureFlags) -> Stored:
