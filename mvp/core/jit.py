@@ -19,7 +19,7 @@ OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arc
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Decorates a part of a kernel. It is compiled together with whatever calls it."""
-    return numba.njit(function, no_cpython_wrapper=True, **OPTIONS)
+    return numba.njit(function, **OPTIONS)
 
 
 def _uncounted(_: Any, arguments: Any) -> Any:

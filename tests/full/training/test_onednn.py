@@ -26,7 +26,7 @@ def test_onednn_gives_the_plain_gradients_and_weights():
 @pytest.mark.parametrize("wide", [False, True])
 def test_only_wide_networks_on_a_chip_that_suits_leave_the_plain_path(suited, wide, monkeypatch):
     monkeypatch.setattr(onednn, "_suits_this_chip", lambda: suited)
-    chosen = accelerate.choose(start(**WIDE) if wide else start())
+    chosen = accelerate.choose(start(algorithm="td3", **WIDE if wide else {}))
     assert hasattr(chosen, "__wrapped__") == (suited and wide)
 
 

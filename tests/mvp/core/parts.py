@@ -1,5 +1,6 @@
 """Small agents, modules and comparisons that the tests of the maths share."""
 
+import sys
 from contextlib import contextmanager
 from functools import partial
 
@@ -189,3 +190,20 @@ class PlainNetwork(nn.Module):
             x = x / x.norm(dim=1, keepdim=True).clamp_min(1e-8)
         x = self.layers[-1](x)
         return x.softmax(1) if self.softmax else x
+
+
+def replaced_modules(plain, fast):
+    """Our modules with a function that `plain()` runs and `fast()` does not."""
+
+    def functions_run_by(work):
+        found = set()
+        sys.setprofile(lambda frame, *_: found.add((frame.f_globals["__name__"], frame.f_code)))
+        try:
+            work()
+        finally:
+            sys.setprofile(None)
+        return found
+
+    fast()  # compiling under a profiler would be slow
+    only_plain = functions_run_by(plain) - functions_run_by(fast)
+    return {module for module, _ in only_plain if module.startswith(("mvp.", "full."))}

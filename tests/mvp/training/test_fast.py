@@ -8,10 +8,12 @@ from mvp import dqn, runner
 from mvp.config import Config
 from mvp.core import nets, optim
 from mvp.core.batching.stack import Stack
+from mvp.core.clock import UpdateGroup
 from mvp.core.samplers import Sampling
 from mvp.core.state import TrainingState
 from mvp.training import fast, loop
 from mvp.training.state import State
+from tests.mvp.core import parts
 
 BRIEF = {"episodes": 8, "learn_after": 2, "switch_at": 4, "hidden": (24, 9), "epsilon": 0.5}
 # Whole rows of its weights get no gradient, and its batches differ in the states that they hold.
@@ -107,6 +109,16 @@ def test_so_does_any_edit(monkeypatch, owner, name, edit):
     assert isinstance(fast.choose(State([(Config(hidden=(4,)), 0)])), fast.Kernel)
     monkeypatch.setattr(owner, name, edit)
     assert fast.choose(State([(Config(hidden=(4,)), 0)])) is loop.learn
+
+
+def test_the_guard_covers_all_that_the_kernel_replaces():
+    state, group = State([(Config(**BRIEF), 0)]), UpdateGroup((0,), 1, priming=False)
+    list(loop.train(state))
+    kernel = fast.Kernel(state)
+    replaced = parts.replaced_modules(
+        lambda: loop.learn(state, group), lambda: kernel(state, group)
+    )
+    assert "mvp.dqn" in replaced and replaced <= {*fast.STANDS_FOR}
 
 
 def test_a_sweep_says_so_in_one_line(tmp_path, capsys, monkeypatch):

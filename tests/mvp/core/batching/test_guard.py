@@ -40,6 +40,7 @@ def lake(**changes):
 
 PATHS = {
     "by hand": control(),
+    "kernel": control(accelerate.choose),
     "batched layers": control(activation="elu"),
     "bf16": control(precision="bf16"),
     "oneDNN": control(lambda state: onednn.products()(loop.learn)),
@@ -69,7 +70,6 @@ def hidden_moments(run):
 
 
 @pytest.mark.parametrize("train", PATHS.values(), ids=PATHS)
-@pytest.mark.slow
 def test_an_edited_forward_is_what_trains(train, monkeypatch):
     assert hidden_moments(train()).any()
     for kind, forward in EDITS.items():
@@ -94,29 +94,42 @@ def test_an_edited_loss_or_optimiser_is_what_trains(train, monkeypatch):
     assert not vector(train().networks["critic"]).any()
 
 
-@pytest.mark.parametrize(
-    ("new", "expected"),
-    [("return features * 0", "False 0.0"), ('"""Words."""  # more\n        {old}', "True 1.0")],
-    ids=["its maths", "its words"],
-)
-@pytest.mark.slow
-def test_an_edit_to_the_file_itself(tmp_path, new, expected):
-    shutil.copytree(tiny.ROOT / "mvp", tmp_path / "mvp", ignore=shutil.ignore_patterns("recorded"))
-    nets = tmp_path / "mvp/core/nets.py"
-    source = nets.read_text(encoding="utf-8")
-    (old,) = (line.strip() for line in source.splitlines() if "functional.normalize" in line)
-    nets.write_text(source.replace(old, new.format(old=old)), encoding="utf-8")
-    code = """
+# In a copy of the package: whether SAC's kernel and the lake's would be used, and what OFN gives.
+ASK = """
 import torch
+from full.training import cpu
+from mvp.core.batching.guard import is_unedited
 from mvp.core.batching.stack import Stack
 from mvp.core.nets import Network
+from mvp.training import fast
 head = torch.nn.Linear(1, 1)
 head.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.zeros(1)})
 stack = Stack([Network(torch.nn.Identity(), head, ofn=True)], [])
-print(stack.batched, stack(torch.full((1, 1, 1), 5.0)).item())
+print(is_unedited(*cpu.STANDS_FOR), is_unedited(*fast.STANDS_FOR), stack.batched)
+print(stack(torch.full((1, 1, 1), 5.0)).item())
 """
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert printed.strip() == expected
+NETS, SAC = "mvp/core/nets.py", "full/algorithms/sac.py"
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        (NETS, "normalize(features,", "normalize(0 * features,", "False False False 0.0"),
+        (NETS, "Softmax(dim=-1)", "Softmax(dim=-2)", "False False True 1.0"),
+        (SAC, "q.amin(-2)", "q.amax(-2)", "False True True 1.0"),
+        (NETS, '    """Output feature', '    # A note.\n\n    """Words. ', "True True True 1.0"),
+    ],
+    ids=["OFN", "the softmax's axis", "SAC's minimum", "only words"],
+)
+def test_an_edit_to_the_file_itself(tmp_path, file, old, new, expected):
+    for package in ("mvp", "full"):
+        leave_out = shutil.ignore_patterns("recorded", "*.nb?")
+        shutil.copytree(tiny.ROOT / package, tmp_path / package, ignore=leave_out)
+    source = (tmp_path / file).read_text(encoding="utf-8")
+    assert source.count(old) == 1
+    (tmp_path / file).write_text(source.replace(old, new), encoding="utf-8")
+    printed = subprocess.check_output([sys.executable, "-c", ASK], cwd=tmp_path, text=True)
+    assert printed.split() == expected.split()
 
 
 def test_a_forward_set_on_one_layer_is_obeyed():
