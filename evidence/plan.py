@@ -41,6 +41,24 @@ _DOG_TRIALS = {
         " --hidden 256,256 --actor-width 1 --replay-ratio 1 --policy-delay 1 --final-lr-share 1"
     ),
 }
+# The small preset: each method at each ratio; the controls; and what only the paper's claims need.
+RATIOS = (1, 2, 4, 8, 16, 32)
+_RESETS, _PAPER = "--reset-every-steps 3250", "--tau 0.005 --lr 3e-4 --temperature-lr 3e-4"
+_ON_SMALL = {
+    "replay-ratio/sac": ("SAC", "--no-ofn", RATIOS),
+    "replay-ratio/resets": ("SAC + resets", f"--no-ofn {_RESETS}", RATIOS),
+    "replay-ratio/ofn": ("SAC + OFN", "--ofn", RATIOS),
+    "replay-ratio/no-idle": ("SAC without idle motors", "--no-ofn --idle-motors 0", (1, 32)),
+    "replay-ratio/slow-target": ("SAC with a slow target", "--no-ofn --tau 0.005", (1, 32)),
+    "replay-ratio/paper": ("SAC with the paper's rates", f"--no-ofn {_PAPER}", (1, 32)),
+    "replay-ratio/one-reset": ("SAC + one early reset", "--no-ofn --reset-at 3250", (32,)),
+    "replay-ratio/warm-up": ("SAC with a long warm-up", "--no-ofn --warmup-steps 3250", (32,)),
+    "small-claims/ofn-resets": ("OFN + resets", _RESETS, (32,)),
+    "small-claims/ofn-actor": ("OFN + actor resets", f"{_RESETS} --reset-scope actor", (32,)),
+    "small-claims/one-critic": ("OFN with one critic", "--critics 1", (32,)),
+    "small-claims/dropout": ("SAC + dropout", "--no-ofn --dropout 0.1", (32,)),
+    "small-claims/l2": ("SAC + weight decay", "--no-ofn --weight-decay 0.001", (32,)),
+}
 GRIDS = ("lake-1e-2", "lake-1e-3", "lake-1e-4", "lake-5e-5", "lake-1e-5")
 
 # NAME, or NAME/PART where `recorded:NAME` takes several commands.
@@ -51,6 +69,13 @@ COMMANDS = {
         "mvp.sweep --hidden 256,64 --replay-ratio 16 --reset-every 0 --episodes 400 --log-every 200"
     ),
     "lake-priming": "mvp.prime",
+    **{
+        f"{name}-{ratio}": (
+            f'full.train --preset small --seeds 20 --replay-ratio {ratio} {flags} --label "{label}"'
+        )
+        for name, (label, flags, ratios) in _ON_SMALL.items()
+        for ratio in ratios
+    },
     "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",
     "dog-stand/sac": f"full.train --task dog-stand {_LONG} {_SELDOM} --no-ofn --label sac",
     "dog-stand/ofn-long": (

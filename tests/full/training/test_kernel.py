@@ -133,7 +133,7 @@ MISTAKES = {
     "series": (policy, "range(13, 0, -2)", "range(1, 0, -2)"),
     "entropy's slope": (policy, " + at_log_prob * F(2) * a[i]", ""),
     "σ's slope": (policy, "offset[i] - at_log_prob", "offset[i]"),
-    "target network": (
+    "target": (
         update,
         "agent, learners.target[run]",
         "agent, learners.critic.weights[run]",
@@ -218,14 +218,14 @@ def doubled(function):
 )
 def test_so_does_an_edit_in_memory_and_it_changes_the_training(owner, name, edit, monkeypatch):
     def trained():
-        state = start(**PLAIN)
+        state = start(**PLAIN, tau=0.5)
         return cpu.obstacle(state), learned(finish(state, accelerate.choose(state)))
 
     reason, before = trained()
     monkeypatch.setattr(owner, name, edit)
     new_reason, after = trained()
     assert (reason, new_reason) == (None, "an edit to SAC's code")
-    torch.testing.assert_close(after, learned(finish(start(**PLAIN))), rtol=0, atol=0)
+    torch.testing.assert_close(after, learned(finish(start(**PLAIN, tau=0.5))), rtol=0, atol=0)
     with pytest.raises(AssertionError):
         torch.testing.assert_close(after, before, rtol=1e-3, atol=1e-5)
 

@@ -197,7 +197,9 @@ def replaced_modules(plain, fast):
 
     def functions_run_by(work):
         found = set()
-        sys.setprofile(lambda frame, *_: found.add((frame.f_globals["__name__"], frame.f_code)))
+        sys.setprofile(
+            lambda frame, *_: found.add((frame.f_globals.get("__name__", ""), frame.f_code))
+        )
         try:
             work()
         finally:
