@@ -96,7 +96,7 @@ def summarise(results: Stored, out: Path, recipe: Recipe, flags: FigureFlags) ->
     if recipe is PRIMING_RECIPE:  # it is about Q, and its runs need make no crossing
         say(_after_priming(results))
         results = results._replace(scores=results.scores[:0])
-    results = score(results, flags.score or "mean")
+    results = score(results, flags.score or "mean", with_diagnosis=recipe is PRIMING_RECIPE)
     runs = results.runs
     numbers = {"summary": _by_setting(results)} if runs["counted"].any() else {}
     files = write_summary(results, out, summary(results, recipe, flags, numbers), flags.width)

@@ -129,7 +129,7 @@ def limits(runs: pd.DataFrame, column: str) -> stats.Limits:
 
 def logged(results: Stored, column: str) -> tuple[pd.DataFrame, str]:
     """Returns the table that holds a column, and the column to draw it against."""
-    tables = [results.eval, getattr(results, "crossings", results.eval), results.train]
+    tables = [results.eval, results.crossings, results.train]
     for rows in tables:
         if column in rows.select_dtypes("number") and len(rows):
             # Priming takes no steps, so it has room only on an axis of updates.

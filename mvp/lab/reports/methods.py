@@ -48,7 +48,8 @@ def with_lines(runs: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
     for _, same in lines.groupby([text(sorted(one.items())) for one in rest]):
         if not methods["published"].any() and not cells.loc[same.index].duplicated().any():
             lines[same.index] = " / ".join(same.unique())
-    line = runs["method"].map(lines)
+    clashing = cells.assign(line=lines).duplicated(keep=False)  # a line has one method at a value
+    line = runs["method"].map(lines.mask(clashing, lines.index.to_series()))
     colour = colours({name: usual_colour(name) for name in line.unique()})
     return runs.assign(line=line, colour=line.map(colour))
 
@@ -74,7 +75,7 @@ def nearest(runs: pd.DataFrame, wanted: Mapping[str, Sequence[float]]) -> pd.Dat
 def panel_titles(runs: pd.DataFrame, by: Sequence[str]) -> pd.Series:
     """Returns a title for each run's panel, from those of the settings `by` that vary."""
     titles = pd.Series("", runs.index)
-    for name in by:
+    for name in dict.fromkeys(by):
         if (found := values(runs, name)).nunique(dropna=False) > 1:
             prefix = "" if name in ("method", "task") else f"{name.replace('_', ' ')} "
             titles += ", " + prefix + found.map(text)

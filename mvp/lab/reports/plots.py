@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from mvp.lab.reports import compare
 from mvp.lab.stats import UNLIMITED, Limits
@@ -17,8 +18,20 @@ from mvp.lab.storage.files import atomic
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
-SWITCH: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}  # where the task changes
+SWITCH: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}
 RESET: dict[str, Any] = {"marker": "v", "markersize": 5, "linestyle": "none"}
+BOUND = {"linestyle": (0, (1, 1)), "linewidth": 1.8}
+MARKS: dict[str, dict[str, Any]] = {
+    "the task switches": SWITCH,
+    "end of priming": {"linestyle": "-.", "linewidth": 0.9},
+    "step of the scores": {"linewidth": 0.8},
+    "reset or other intervention": RESET,
+    "went NaN": {"linestyle": "none", "marker": "x"},
+    "bound on Q": BOUND,
+    "one seed": {"linestyle": "none", "marker": "o", "markersize": 3, "alpha": 0.4, "mew": 0},
+    "published": {"linestyle": "none", "marker": "D", "markerfacecolor": "white"},
+}
+DIVERGING = 1000  # a value that is far above what rewards of at most 1 a step can give
 BAND_SEEDS = 5  # with fewer, an interval fills its panel, and the seeds themselves say more
 NAMES = {
     "env_step": "simulator steps",
@@ -30,7 +43,7 @@ NAMES = {
     "reward": "share of crossings that succeed",
     **{move: f"Q(start, {move})" for move in ("left", "down", "right", "up")},
     "q_mean": "mean Q on the buffer",
-    "highest_q": "highest mean Q of a run",
+    "highest_q": "highest Q in a run (log scale)",
     "q_true": "true value",
     "q_error": "Q − true value",
     "critic_loss": "critic loss",
@@ -75,6 +88,37 @@ def panels(count: int, columns: int = 3, title: str = "") -> tuple[Figure, list[
         panel.grid(alpha=0.25)
     figure.suptitle(literal(title), wrap=True)
     return figure, axes
+
+
+def grid(count: int, in_a_row: int, title: str) -> tuple[Figure, list[Axes]]:
+    """Returns panels in rows of this length, or in an even grid if the length is 1."""
+    if 1 < in_a_row < count:
+        return panels(count, in_a_row, title)
+    return panels(count, 2 if count == 4 else 3 if count < 13 else 5, title)
+
+
+def common_title(runs: pd.DataFrame) -> str:
+    """Names what all the runs have in common."""
+    seeds = runs.groupby(["method", "task"]).size().agg(["min", "max"]).unique()
+    tasks, names = runs["task"].unique(), runs["method"].unique()
+    words = [tasks[0] if len(tasks) == 1 else f"{len(tasks)} tasks"]
+    if len(names) == 1:
+        words.append(names[0])
+    count = " to ".join(map(str, seeds))
+    return ", ".join([*words, "1 seed" if count == "1" else f"{count} seeds"])
+
+
+def axis_name(runs: pd.DataFrame, column: str) -> str:
+    if column == "score":
+        return wrapped(runs["measure"].iloc[0], 42)
+    if column == "return" and "training" in runs and runs["training"].any():
+        return "training return" if runs["training"].all() else "return"
+    return literal(NAMES.get(column, column))
+
+
+def mark(panel: Axes, name: str, x: Any, y: Any, **look: Any) -> None:
+    """Draws one of MARKS, which the legend then explains."""
+    panel.plot(x, y, gid=name, **{"color": "0.35", **MARKS[name], **look})
 
 
 def band(panel: Axes, estimates: pd.DataFrame, label: str, index: int) -> None:
@@ -157,19 +201,21 @@ def _spans_a_power_of_ten(panel: Axes) -> bool:
     return len(shown) > 0 and shown.max() / 10 > shown.min()
 
 
-def legend(figure: Figure, axes: Sequence[Axes]) -> None:
-    """Puts one legend under all the panels. Marks, whose lines have a `gid`, come last."""
-    lines = [
-        pair for panel in axes for pair in zip(*panel.get_legend_handles_labels(), strict=True)
-    ]
-    lines.sort(key=lambda pair: pair[0].get_gid() is not None)
-    entries = {label: handle for handle, label in lines}
+def legend(figure: Figure, axes: Sequence[Axes]) -> Figure:
+    """Puts one legend under all the panels, with each kind of mark once, and returns the figure."""
+    entries: dict[str, Any] = {}
+    for panel in axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    used = {line.get_gid() for panel in axes for line in panel.lines}
+    entries |= {name: Line2D([], [], color="0.35", **MARKS[name]) for name in MARKS if name in used}
     if entries:
         widest = max(len(line) for label in entries for line in label.split("\n"))
         rows = -(-len(entries) // max(int(figure.get_figwidth() * 13 // (widest + 7)), 1))
         figure.set_figheight(figure.get_figheight() + 0.22 * (rows - 1))
         look: dict[str, Any] = {"ncols": -(-len(entries) // rows), "frameon": False}
         figure.legend([*entries.values()], [*entries], loc="outside lower center", **look)
+    return figure
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -11,6 +11,7 @@ from mvp.lab.commands.experiment import Plot, Recipe, plot
 from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.reading.collection import Stored, listed
 from mvp.lab.reports import compare, figures, plots, tables, typeset
+from mvp.lab.reports.curves import logged_columns
 from mvp.lab.storage.files import write_csv
 from mvp.settings import require
 
@@ -39,7 +40,8 @@ def summary(
     runs, against = results.runs, flags.against or recipe.against
     found = Summary({}, {**numbers}, {**recipe.figures})
     if flags.plot:
-        figures.require_columns(results, flags.plot)
+        for column in logged_columns(results, flags.plot):
+            compare.logged(results, column)  # which refuses an unknown one
         found.figures["plot"] = plot("curves", *flags.plot)
     if not runs["counted"].any():
         require(not (flags.against or flags.baseline), "--against and --baseline need scores")

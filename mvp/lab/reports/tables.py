@@ -51,9 +51,10 @@ def score_table(results: Stored, against: str | None = None) -> pd.DataFrame:
     # On one task the median is the mean, and with few seeds the IQM is too.
     same = [name for name in words.columns[1:] if words[name].equals(words["mean"])]
     counted = results.runs[results.runs["counted"]].groupby("method", sort=False)
-    return counted.agg(tasks=("task", "nunique"), runs=("seed", "size")).join(
-        words.drop(columns=same)
-    )
+    sizes = counted.agg(tasks=("task", "nunique"), runs=("seed", "size"))
+    if results.runs["task"].nunique() == 1:
+        del sizes["tasks"]
+    return sizes.join(words.drop(columns=same))
 
 
 def by_setting(results: Stored, words: pd.Series, setting: str) -> pd.DataFrame:
@@ -87,7 +88,7 @@ def median_table(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 def as_text(table: pd.DataFrame) -> str:
     padded = table.map(lambda cell: f" {cell}").rename(columns=lambda name: f" {name}")
-    return padded.rename_axis(None).to_string()
+    return padded.rename_axis(None).to_string(line_width=150)
 
 
 def write(stem: Path, table: pd.DataFrame, title: str) -> None:

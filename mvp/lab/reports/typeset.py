@@ -53,7 +53,7 @@ def fit(figure: Figure, width: float) -> None:
     for panel in figure.axes:
         panel.tick_params(labelsize=FONT, length=2, pad=1.5)
         panel.set_ylabel(_wrapped(panel.get_ylabel(), 1.6))
-        panel.set_title(_wrapped(panel.get_title(), PANEL))
+        panel.set_title(_wrapped(panel.get_title(), 1.15 * PANEL))
         _fit_rows_and_cells(panel, width)
     for words in figure.findobj(Text):
         words.set_fontsize(FONT)

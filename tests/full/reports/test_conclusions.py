@@ -71,6 +71,18 @@ def test_a_run_that_diverged_and_stopped_stays_in_with_its_last_return():
     assert means(score(load("own"))) == {"a": 65}
 
 
+def test_runs_that_share_no_step_are_interpolated_where_the_finished_ones_all_reach():
+    steps = np.random.default_rng(0).integers(50, 150, (4, 10)).cumsum(axis=1)
+    steps[:3, -1] = [3000, 3001, 3002]
+    rows = [f"{seed},{step},{step / 10}\n" for seed, own in enumerate(steps) for step in own]
+    write("a/dog-run.csv", "seed,step,return\n" + "".join(rows))
+    write("b/dog-run.csv", "seed,step,return\n0,0,0\n0,4000,200\n")
+    results = score(load("."))
+    assert means(results) == pytest.approx({"a": 300, "b": 150})
+    assert results.runs["counted"].tolist() == [True, True, True, False, True]
+    assert "interpolated" in str(results.notes)
+
+
 def test_each_task_is_scored_at_its_own_end():
     run_folder("1", "a", {0: [0, 10]}, steps=100)
     run_folder("2", "a", {0: [0, 1, 30]}, task="dog-walk")
@@ -239,7 +251,9 @@ def test_against_gives_a_line_and_a_row_for_each_method(drawn, capsys):
     ]
     assert [tick.get_text() for tick in scores.get_xticklabels()] == ["1", "8", "64"]
     assert [*thick(q)[0].get_ydata()] == [1000, 8000, 64_000] and q.get_yscale() == "log"
-    bound = next(line for line in q.lines if line.get_gid() == "the most that rewards allow")
+    bound = next(
+        line for line in q.lines if line.get_label() == "the most that rewards allow (200)"
+    )
     assert bound.get_ydata()[0] == pytest.approx(2 / 0.01)
     printed = capsys.readouterr().out
     assert re.search(r"ratio 1 +ratio 8 +ratio 64\nSAC +102.0 ", printed)
@@ -253,6 +267,15 @@ def test_methods_that_differ_in_another_setting_never_share_a_line():
     run_folder("2", "mine ratio=8", {0: [0, 0, 2]}, replay_ratio=8, lr=0.2)
     table = tables.score_table(score(load(".")), "replay_ratio")
     assert [*table.index] == ["mine, lr=0.1", "mine, lr=0.2"]
+
+
+def test_methods_that_differ_only_in_the_setting_share_a_line_whatever_their_names():
+    run_folder("1", "slow", {0: [0, 0, 1]}, replay_ratio=1)
+    run_folder("2", "fast", {0: [0, 0, 2]}, replay_ratio=8)
+    assert [*tables.score_table(score(load(".")), "replay_ratio").index] == ["slow / fast"]
+    run_folder("3", "fast ratio=8", {0: [0, 0, 3]}, replay_ratio=8)
+    table = tables.score_table(score(load(".")), "replay_ratio")
+    assert [*table.index] == ["slow", "fast", "fast ratio=8"]
 
 
 def test_plot_draws_a_column_of_the_users(drawn):
