@@ -25,4 +25,4 @@ def assert_every_panel_has_data(figure):
         series += [[bar.get_height()] for bar in panel.patches]
         assert series, panel.get_title()
         assert all(len(y) and np.isfinite(np.asarray(y, float)).all() for y in series)
-        assert panel.get_xlabel() and panel.get_ylabel()
+        assert panel.get_xlabel() and (panel.get_ylabel() or panel.get_gid() == "named rows")

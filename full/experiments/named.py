@@ -5,7 +5,7 @@ Nikishin et al. (2022) and D'Oro et al. (2023). docs/control-experiments.md list
 unsaid, and what is chosen here instead.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,8 +28,8 @@ from full.experiments.protocols import (
 from mvp.lab.commands.experiment import Arm, Experiment, Recipe, plot
 
 Changes = Mapping[str, Any]
+Arms = Callable[[str], list[Arm]]  # at each size
 
-DRAW = "full.experiments.comparisons:"
 OFN: Changes = {"ofn": True}
 ELU: Changes = {"activation": "elu"}
 BOTH_ACTIVATIONS = ({"activation": "relu"}, ELU)
@@ -40,6 +40,42 @@ CLONING: Changes = {"cloning": 1.0}
 LONGEST_PRIMING = by_size(100_000, 8000, 8)
 LOW_RATIO = by_size(8, 2, 1)
 HIGH_RATIO = by_size(32, 8, 2)
+
+RETURN_AND_Q = plot("curves", "return", "q_mean")
+BY_ACTIVATION = Recipe({"curves-{activation}": RETURN_AND_Q})
+ACROSS_TASKS = Recipe({"aggregates": plot("aggregates"), "returns": plot("curves", "return")})
+BY_RATIO = Recipe(
+    {
+        "aggregates": plot("aggregates"),
+        "returns-ratio-{replay_ratio}": plot("curves", "return"),
+        "q-ratio-{replay_ratio}": plot("curves", "q_mean"),
+    }
+)
+MOMENTS = plot("curves", "return", "q_mean", "first_moment", "second_moment")
+SWITCH_FIGURES = {
+    "returns": plot("curves", "return", by=["replay_ratio"]),
+    "table": plot("heat_map", "replay_ratio"),
+}
+
+THREE, FIVE, TEN = by_size(3, 3, 2), by_size(5, 3, 2), by_size(10, 3, 2)
+TEN_OR_TWO = by_size(10, 2, 2)  # where a third seed would take the reduced size past a few hours
+
+EXPERIMENTS: dict[str, Experiment] = {}
+
+
+def experiment(
+    summary: str, seeds: Mapping[str, int], recipe: Recipe | None = None, on_laptop: bool = False
+) -> Callable[[Arms], Arms]:
+    """Lists a function that returns arms as the experiment of its name, with hyphens."""
+
+    def add(arms: Arms) -> Arms:
+        name = arms.__name__.replace("_", "-")
+        EXPERIMENTS[name] = Experiment(
+            summary, arms, seeds, recipe or Recipe(), on_laptop=on_laptop
+        )
+        return arms
+
+    return add
 
 
 def cross(protocol: Protocol, methods: Mapping[str, Changes], *settings: Changes) -> list[Arm]:
@@ -58,6 +94,19 @@ def primed(size: str, methods: Mapping[str, Changes], *settings: Changes) -> lis
     return cross(PRIMING[size]._replace(config=config), methods, *settings)
 
 
+@experiment(
+    "Ours, in minutes on a laptop: a high ratio hurts SAC, and with OFN it helps",
+    TEN,
+    Recipe({"replay-ratio": plot("against", "replay_ratio")}, against="replay_ratio"),
+    on_laptop=True,
+)
+def replay_ratio(size: str) -> list[Arm]:
+    methods = {"SAC": {}, "SAC + resets": SMALL[size].resets, "SAC + OFN": OFN}
+    ratios = by_size((1, 8, 32), (1, 8, 32), (1, 2, 4))[size]
+    return cross(SMALL[size], methods, *({"replay_ratio": ratio} for ratio in ratios))
+
+
+@experiment("Post: quadruped-run after 100k updates on 100 samples", TEN)
 def heavy_priming(size: str) -> list[Arm]:
     protocol = PRIMACY[size]._replace(tasks=("quadruped-run",))
     samples = by_size(100, 100, 4)[size]
@@ -68,12 +117,14 @@ def heavy_priming(size: str) -> list[Arm]:
     return cross(protocol, {"SAC": {}, f"SAC primed on {samples} samples": priming})
 
 
+@experiment("Post: SAC with and without resets", TEN_OR_TWO, BY_RATIO)
 def resets(size: str) -> list[Arm]:
     methods = {"SAC": {}, "SAC + resets": PRIMACY[size].resets}
     high = by_size(32, 4, 2)[size]
     return cross(PRIMACY[size], methods, {"replay_ratio": 1}, {"replay_ratio": high})
 
 
+@experiment("Post: resets against dropout and L2", TEN, BY_RATIO)
 def regularisers(size: str) -> list[Arm]:
     methods = {
         "SAC": {},
@@ -84,6 +135,11 @@ def regularisers(size: str) -> list[Arm]:
     return cross(PRIMACY[size], methods)
 
 
+@experiment(
+    "Post: return by data and by compute, as a heat map",
+    FIVE,
+    Recipe({"heat-map": plot("data_and_compute")}),
+)
 def data_compute(size: str) -> list[Arm]:
     protocol, methods = BENCHMARK[size], {}
     for ratio in by_size((1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8), (0.5, 1, 2))[size]:
@@ -95,6 +151,7 @@ def data_compute(size: str) -> list[Arm]:
     return cross(protocol, methods)
 
 
+@experiment("Post: resets against recency-weighted and prioritised replay", TEN, BY_RATIO)
 def replay(size: str) -> list[Arm]:
     methods = {
         "SAC": {},
@@ -105,6 +162,7 @@ def replay(size: str) -> list[Arm]:
     return cross(PRIMACY[size], methods)
 
 
+@experiment("Post: which layers to reset", TEN, BY_RATIO)
 def reset_scope(size: str) -> list[Arm]:
     schedule = PRIMACY[size].resets
     methods = {
@@ -118,6 +176,7 @@ def reset_scope(size: str) -> list[Arm]:
     return cross(PRIMACY[size], methods)
 
 
+@experiment("Post: DrQ from pixels, with and without resets", TEN_OR_TWO, ACROSS_TASKS)
 def drq_resets(size: str) -> list[Arm]:
     arms = cross(DRQ[size], {"DrQ": {}, "DrQ + resets": DRQ[size].resets})
     if size != "source":
@@ -136,36 +195,57 @@ def drq_resets(size: str) -> list[Arm]:
     return sized
 
 
+@experiment("Post: SPR on Atari 100k, with and without resets", by_size(20, 2, 2), ACROSS_TASKS)
 def spr_resets(size: str) -> list[Arm]:
     return cross(SPR[size], {"SPR": {}, "SPR + resets": SPR[size].resets})
 
 
+@experiment(
+    "Paper, Fig. 1, 10: return, Q and Adam's moments by length of priming",
+    FIVE,
+    Recipe({"curves-{activation}": MOMENTS}),
+)
 def priming(size: str) -> list[Arm]:
     counts = [LONGEST_PRIMING[size] // share for share in (4, 2, 1)]
     methods = {f"SAC primed for {count:,} updates": {"prime_updates": count} for count in counts}
     return cross(PRIMING[size], methods, *BOTH_ACTIVATIONS)
 
 
+@experiment("Paper, Fig. 2, 11: priming with behaviour cloning", FIVE, BY_ACTIVATION)
 def priming_cloning(size: str) -> list[Arm]:
     return primed(size, {"SAC": {}, "SAC + behaviour cloning": CLONING}, *BOTH_ACTIVATIONS)
 
 
+@experiment("Paper, Fig. 3, 12: priming with weight decay and with dropout", FIVE, BY_ACTIVATION)
 def priming_regularisers(size: str) -> list[Arm]:
     methods = {"SAC": {}, "SAC + dropout": DROPOUT, "SAC + weight decay": WEIGHT_DECAY}
     return primed(size, methods, *BOTH_ACTIVATIONS)
 
 
+@experiment(
+    "Paper, Fig. 4: Q and critic loss of each seed on humanoid-run at ratio 32",
+    FIVE,
+    Recipe({"seeds": plot("curves", "q_mean", "critic_loss", lines="seed")}),
+)
 def divergence(size: str) -> list[Arm]:
     protocol = BENCHMARK[size]._replace(tasks=("humanoid-run",))
     return cross(protocol, {"SAC": {"replay_ratio": by_size(32, 32, 2)[size]}})
 
 
+@experiment(
+    "Paper, Fig. 5, 6: OFN against SGD after priming; weight norm per layer",
+    FIVE,
+    Recipe({"curves": RETURN_AND_Q, "weight-norms": plot("curves", "critic_weight_norm_*")}),
+)
 def priming_ofn(size: str) -> list[Arm]:
     # With ReLU, the paper finds that SGD's actor diverges (appendix B.2).
     sgd = {"prime_optimiser": "sgd", **ELU}
     return primed(size, {"SAC": {}, "OFN": OFN, "SAC primed by SGD, with ELU": sgd})
 
 
+@experiment(
+    "Paper, Fig. 7, 15-17: OFN and resets on DMC15 at ratios 8 and 32", TEN_OR_TWO, BY_RATIO
+)
 def dmc15(size: str) -> list[Arm]:
     schedule = BENCHMARK[size].resets
     methods = {
@@ -179,6 +259,7 @@ def dmc15(size: str) -> list[Arm]:
     return cross(BENCHMARK[size], methods, *ratios)
 
 
+@experiment("Paper, Fig. 8: OFN with one critic on hopper-hop", TEN)
 def single_critic(size: str) -> list[Arm]:
     protocol = BENCHMARK[size]._replace(tasks=("hopper-hop",))
     methods = {
@@ -189,6 +270,9 @@ def single_critic(size: str) -> list[Arm]:
     return cross(protocol, methods, {"replay_ratio": HIGH_RATIO[size]})
 
 
+@experiment(
+    "Paper, Fig. 9: the dog tasks", TEN_OR_TWO, Recipe({"returns": plot("curves", "return")})
+)
 def dog(size: str) -> list[Arm]:
     ratio = by_size(8, 4, 2)[size]
     with_resets = {"replay_ratio": ratio, **DOGS[size].resets}
@@ -200,14 +284,30 @@ def dog(size: str) -> list[Arm]:
     return cross(DOGS[size], methods)
 
 
-def td3(size: str) -> list[Arm]:
-    """The paper says that its findings extend to TD3, and does not show it."""
-    protocol = PRIMING[size]._replace(config=replace(PRIMING[size].config, algorithm="td3"))
-    priming = {"prime_updates": LONGEST_PRIMING[size]}
-    methods = {"TD3": {}, "TD3 primed": priming, "TD3 + OFN primed": {**OFN, **priming}}
-    return cross(protocol, methods)
+@experiment("Paper, Fig. 13: Adam, SGD with momentum or RMSProp during priming", FIVE)
+def priming_optimisers(size: str) -> list[Arm]:
+    methods = {
+        "SAC primed by Adam": {},
+        "SAC primed by SGD with momentum": {"prime_optimiser": "sgd"},
+        "SAC primed by RMSProp": {"prime_optimiser": "rmsprop"},
+    }
+    return primed(size, methods, ELU)
 
 
+@experiment(
+    "Paper, Fig. 14: return, Q and srank of each seed after priming",
+    THREE,
+    Recipe({"seeds": plot("curves", "return", "q_mean", "srank", lines="seed")}),
+)
+def priming_rank(size: str) -> list[Arm]:
+    return cross(PRIMING[size], {"SAC": {"prime_updates": LONGEST_PRIMING[size] * 3 // 4}})
+
+
+@experiment(
+    "Ours: which change helps the dog? SAC, OFN, then XQC's parts one at a time",
+    by_size(3, 1, 2),
+    Recipe({"curves": plot("curves", "return", "q_error", "effective_lr")}),
+)
 def ladder(size: str) -> list[Arm]:
     """From SAC to XQC, whose four parts are added one at a time.
 
@@ -234,6 +334,11 @@ def ladder(size: str) -> list[Arm]:
     return cross(LADDER[size], numbered)
 
 
+@experiment(
+    "Ours: the lake's table of ratios and resets, on a body whose motors reverse",
+    by_size(5, 5, 2),
+    Recipe(SWITCH_FIGURES, against="replay_ratio", score="mean"),
+)
 def switch(size: str) -> list[Arm]:
     """The lake's table. No reset falls on the switch, since an agent is not told of it."""
     methods: dict[str, Changes] = {"SAC": {}}
@@ -243,194 +348,10 @@ def switch(size: str) -> list[Arm]:
     return cross(SWITCH[size], methods, *({"replay_ratio": ratio} for ratio in ratios))
 
 
-def priming_optimisers(size: str) -> list[Arm]:
-    methods = {
-        "SAC primed by Adam": {},
-        "SAC primed by SGD with momentum": {"prime_optimiser": "sgd"},
-        "SAC primed by RMSProp": {"prime_optimiser": "rmsprop"},
-    }
-    return primed(size, methods, ELU)
-
-
-def priming_rank(size: str) -> list[Arm]:
-    return cross(PRIMING[size], {"SAC": {"prime_updates": LONGEST_PRIMING[size] * 3 // 4}})
-
-
-def replay_ratio(size: str) -> list[Arm]:
-    methods = {"SAC": {}, "SAC + resets": SMALL[size].resets, "SAC + OFN": OFN}
-    ratios = by_size((1, 8, 32), (1, 8, 32), (1, 2, 4))[size]
-    return cross(SMALL[size], methods, *({"replay_ratio": ratio} for ratio in ratios))
-
-
-RETURN_AND_Q = plot("curves", "return", "q_mean")
-CURVES = Recipe({"curves": RETURN_AND_Q})
-BY_ACTIVATION = Recipe({"curves-{activation}": RETURN_AND_Q})
-ACROSS_TASKS = Recipe({"aggregates": plot("aggregates"), "returns": plot("curves", "return")})
-BY_RATIO = Recipe(
-    {
-        "aggregates": plot("aggregates"),
-        "returns-ratio-{replay_ratio}": plot("curves", "return"),
-        "q-ratio-{replay_ratio}": plot("curves", "q_mean"),
-    }
-)
-MOMENTS = plot("curves", "return", "q_mean", "first_moment", "second_moment")
-SWITCH_FIGURES = {
-    "returns": plot("curves", "return", by=["replay_ratio"]),
-    "table": plot("heat_map", "replay_ratio"),
-}
-
-THREE, FIVE, TEN = by_size(3, 3, 2), by_size(5, 3, 2), by_size(10, 3, 2)
-TEN_OR_TWO = by_size(10, 2, 2)  # where a third seed would take the reduced size past a few hours
-
-EXPERIMENTS = {
-    "replay-ratio": Experiment(
-        "Ours, in minutes on a laptop: a high ratio hurts SAC, and with OFN it helps",
-        replay_ratio,
-        TEN,
-        DRAW + "returns",
-        recipe=Recipe({"replay-ratio": plot("against", "replay_ratio")}, against="replay_ratio"),
-        on_laptop=True,
-    ),
-    "heavy-priming": Experiment(
-        "Post: quadruped-run after 100k updates on 100 samples",
-        heavy_priming,
-        TEN,
-        DRAW + "return_and_q",
-        recipe=CURVES,
-    ),
-    "resets": Experiment(
-        "Post: SAC with and without resets", resets, TEN_OR_TWO, DRAW + "benchmark", recipe=BY_RATIO
-    ),
-    "regularisers": Experiment(
-        "Post: resets against dropout and L2",
-        regularisers,
-        TEN,
-        DRAW + "benchmark",
-        recipe=BY_RATIO,
-    ),
-    "data-compute": Experiment(
-        "Post: return by data and by compute, as a heat map",
-        data_compute,
-        FIVE,
-        DRAW + "heat_map",
-        recipe=Recipe({"heat-map": plot("data_and_compute")}),
-    ),
-    "replay": Experiment(
-        "Post: resets against recency-weighted and prioritised replay",
-        replay,
-        TEN,
-        DRAW + "benchmark",
-        recipe=BY_RATIO,
-    ),
-    "reset-scope": Experiment(
-        "Post: which layers to reset", reset_scope, TEN, DRAW + "benchmark", recipe=BY_RATIO
-    ),
-    "drq-resets": Experiment(
-        "Post: DrQ from pixels, with and without resets",
-        drq_resets,
-        TEN_OR_TWO,
-        DRAW + "across_tasks",
-        recipe=ACROSS_TASKS,
-    ),
-    "spr-resets": Experiment(
-        "Post: SPR on Atari 100k, with and without resets",
-        spr_resets,
-        by_size(20, 2, 2),
-        DRAW + "across_tasks",
-        recipe=ACROSS_TASKS,
-    ),
-    "priming": Experiment(
-        "Paper, Fig. 1, 10: return, Q and Adam's moments by length of priming",
-        priming,
-        FIVE,
-        DRAW + "moments_by_activation",
-        recipe=Recipe({"curves-{activation}": MOMENTS}),
-    ),
-    "priming-cloning": Experiment(
-        "Paper, Fig. 2, 11: priming with behaviour cloning",
-        priming_cloning,
-        FIVE,
-        DRAW + "by_activation",
-        recipe=BY_ACTIVATION,
-    ),
-    "priming-regularisers": Experiment(
-        "Paper, Fig. 3, 12: priming with weight decay and with dropout",
-        priming_regularisers,
-        FIVE,
-        DRAW + "by_activation",
-        recipe=BY_ACTIVATION,
-    ),
-    "divergence": Experiment(
-        "Paper, Fig. 4: Q and critic loss of each seed on humanoid-run at ratio 32",
-        divergence,
-        FIVE,
-        DRAW + "loss_by_seed",
-        recipe=Recipe({"seeds": plot("curves", "q_mean", "critic_loss", lines="seed")}),
-    ),
-    "priming-ofn": Experiment(
-        "Paper, Fig. 5, 6: OFN against SGD after priming; weight norm per layer",
-        priming_ofn,
-        FIVE,
-        DRAW + "with_weight_norms",
-        recipe=Recipe(
-            {"curves": RETURN_AND_Q, "weight-norms": plot("curves", "critic_weight_norm_*")}
-        ),
-    ),
-    "dmc15": Experiment(
-        "Paper, Fig. 7, 15-17: OFN and resets on DMC15 at ratios 8 and 32",
-        dmc15,
-        TEN_OR_TWO,
-        DRAW + "benchmark",
-        recipe=BY_RATIO,
-    ),
-    "single-critic": Experiment(
-        "Paper, Fig. 8: OFN with one critic on hopper-hop",
-        single_critic,
-        TEN,
-        DRAW + "return_and_q",
-        recipe=CURVES,
-    ),
-    "dog": Experiment(
-        "Paper, Fig. 9: the dog tasks",
-        dog,
-        TEN_OR_TWO,
-        DRAW + "returns",
-        recipe=Recipe({"returns": plot("curves", "return")}),
-    ),
-    "priming-optimisers": Experiment(
-        "Paper, Fig. 13: Adam, SGD with momentum or RMSProp during priming",
-        priming_optimisers,
-        FIVE,
-        DRAW + "return_and_q",
-        recipe=CURVES,
-    ),
-    "priming-rank": Experiment(
-        "Paper, Fig. 14: return, Q and srank of each seed after priming",
-        priming_rank,
-        THREE,
-        DRAW + "rank_by_seed",
-        recipe=Recipe({"seeds": plot("curves", "return", "q_mean", "srank", lines="seed")}),
-    ),
-    "ladder": Experiment(
-        "Ours: which change helps the dog? SAC, OFN, then XQC's parts one at a time",
-        ladder,
-        by_size(3, 1, 2),
-        DRAW + "ladder",
-        recipe=Recipe({"curves": plot("curves", "return", "q_error", "effective_lr")}),
-        by_label=True,
-    ),
-    "switch": Experiment(
-        "Ours: the lake's table of ratios and resets, on a body whose motors reverse",
-        switch,
-        by_size(5, 5, 2),
-        DRAW + "switch_table",
-        recipe=Recipe(SWITCH_FIGURES, against="replay_ratio", score="mean"),
-    ),
-    "td3": Experiment(
-        "Paper, section 2, with no figure: priming and OFN in TD3",
-        td3,
-        by_size(5, 5, 2),
-        DRAW + "return_and_q",
-        recipe=CURVES,
-    ),
-}
+@experiment("Paper, section 2, with no figure: priming and OFN in TD3", by_size(5, 5, 2))
+def td3(size: str) -> list[Arm]:
+    """The paper says that its findings extend to TD3, and does not show it."""
+    protocol = PRIMING[size]._replace(config=replace(PRIMING[size].config, algorithm="td3"))
+    priming = {"prime_updates": LONGEST_PRIMING[size]}
+    methods = {"TD3": {}, "TD3 primed": priming, "TD3 + OFN primed": {**OFN, **priming}}
+    return cross(protocol, methods)

@@ -8,9 +8,8 @@ import pytest
 
 import full.report
 from mvp import prime, report, scoring, stored, sweep
-from mvp.lab.commands.experiment import Experiment
 from mvp.lab.commands.reporting import ReportFlags
-from mvp.lab.reports import compare, page, plots
+from mvp.lab.reports import compare, figures, page, plots
 from mvp.settings import InputError
 
 
@@ -20,7 +19,7 @@ def made(tmp_path_factory):
     root = tmp_path_factory.mktemp("lake")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plots, "save", lambda figure, path: None)
-        patch.setattr(Experiment, "draw", lambda *_: {})
+        patch.setattr(figures, "draw", lambda *_: [])
         small = ["--seeds", "2", "--workers", "1", "--hidden", "8"]
         controls = "controls --replay-ratio 1 --episodes 24 --switch-at 10 --log-every 12"
         sweep.main([*controls.split(), *small, "--out", str(root / "sweep")])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mvp.lab.commands.console import say
@@ -12,7 +11,6 @@ from mvp.settings import require
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 SIZES = ("source", "reduced", "tiny")
 
@@ -57,16 +55,10 @@ class Experiment:
     summary: str  # one line, which names the figure of the source
     arms: Callable[[str], list[Arm]]  # at each of SIZES
     seeds: Mapping[str, int]  # likewise
-    figures: str = ""
+    recipe: Recipe = Recipe()  # noqa: RUF009 (it is immutable)
     # For a user's own experiment: the settings that go without saying in a config's folder name.
     usual: Callable[[Any], Any] | None = None
-    by_label: bool = False  # tables and reports name its arms by their labels, not their settings
-    recipe: Recipe = Recipe()  # noqa: RUF009 (it is immutable)
-    on_laptop: bool = False  # its source size takes minutes on a CPU
-
-    def draw(self, results: Results) -> dict[str, "Figure"]:
-        """By file name, without its ending."""
-        return resolve_name(self.figures)(results)
+    on_laptop: bool = False  # whether its source size takes only minutes on a CPU
 
 
 def labelled(configs: Sequence[Any], usual: Any) -> list[Arm]:

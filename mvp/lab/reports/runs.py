@@ -55,21 +55,16 @@ def seed_notes(runs: pd.DataFrame) -> Iterator[str]:
     scored = runs[runs["return"].notna()]
     for method, own in scored[scored["nan"]].groupby("method", sort=False):
         yield (
-            f"{len(own)} run(s) of “{method}” went NaN, and are scored by the last return that "
-            f"they earned: {run_names(own)}."
+            f"{len(own)} run(s) of “{method}” went NaN, which does not take them out of the "
+            f"scores: {run_names(own)}."
         )
     seeds = scored.groupby(["method", "task"], sort=False).size()
-    by_method = seeds.groupby("method", sort=False).agg(["min", "max"])
     if seeds.nunique() > 1:
+        by_method = seeds.groupby("method", sort=False).agg(["min", "max"])
         spans = by_method.apply(lambda row: " to ".join(map(str, dict.fromkeys(row))), axis=1)
         groups = spans.groupby(spans, sort=False).groups
         counts = "; ".join(f"{span} for {listed(names)}" for span, names in groups.items())
         yield f"The numbers of seeds a task are unequal: {counts}."
-    if len(single := by_method.index[by_method["min"] == 1]):
-        yield (
-            f"No interval for {listed(single)}: a task has only one seed, which says nothing about "
-            "how runs vary."
-        )
 
 
 def run_names(runs: pd.DataFrame) -> str:

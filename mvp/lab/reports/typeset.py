@@ -1,30 +1,22 @@
 """For a paper: a figure laid out anew at a column's width."""
 
-import re
 import textwrap
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from mvp.lab.storage.files import atomic, write_text
+from mvp.lab.storage.files import atomic
 
-TABLE_FILES = ("scores.md", "scores.tex")
 FONT = 7  # points
 LETTERS = 18  # that fit in an inch at that size
 PANEL = 1.9  # inches, the narrowest that can be read
-LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"},
-}
 
 
 def save_pdf(figure: Figure, path: Path, width: float = 0) -> None:
@@ -92,27 +84,3 @@ def _fit_rows_and_cells(panel: Axes, width: float) -> None:
 
 def _wrapped(words: str, inches: float) -> str:
     return "\n".join(textwrap.fill(line, int(inches * LETTERS)) for line in words.split("\n"))
-
-
-def write_tables(folder: Path, rows: pd.DataFrame, caption: str) -> None:
-    """`rows` has a method as each index. Users' text stays text in both languages."""
-    cells = [["method", *rows.columns], *rows.reset_index().to_numpy()]
-    cells = [[" ".join(str(cell).split()) for cell in row] for row in cells]
-    write_text(folder / "scores.md", _markdown(cells, caption))
-    write_text(folder / "scores.tex", _latex(cells, caption))
-
-
-def _markdown(cells: list[list[str]], caption: str) -> str:
-    escaped = [[re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", cell) for cell in row] for row in cells]
-    lines = ["| " + " | ".join(row) + " |" for row in escaped]
-    lines.insert(1, "|---|" + "---:|" * (len(cells[0]) - 1))
-    return "\n".join([caption, "", *lines, ""])
-
-
-def _latex(cells: list[list[str]], caption: str) -> str:
-    escaped = [[cell.translate(str.maketrans(LATEX)) for cell in row] for row in cells]
-    # In braces, or a name that starts with [ or * would be read as part of the line before.
-    head, *body = [" & ".join([f"{{{name}}}", *rest]) + r" \\" for name, *rest in escaped]
-    start = r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"
-    lines = [start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join([f"% {caption}", r"% It needs \usepackage{booktabs}.", *lines, ""])

@@ -1,3 +1,0 @@
-from mvp.lab.commands.reporting import FigureFlags as Paper
-
-__all__ = ["Paper"]
