@@ -12,7 +12,7 @@ MARGIN = 2  # a healthy estimate overshoots its bound a little; a diverging one 
 DEPTH = 100  # costs and entropy can make Q truly negative, so downwards it gets far more room
 ERROR = 5  # times all that rewards can give; a high temperature lifts a healthy Q to 2 or 3 times
 OVERESTIMATE = 0.25  # of Q: how far a Q that rewards cannot explain may be above a test return
-AT_LIMIT = 0.98  # of the norm of an OFN head's weights; its bias lets Q pass that norm a little
+AT_LIMIT = 0.8  # of what an OFN head allows; only the best states reach it, not the mean
 EDGE_MASS = 0.25  # healthy runs of XQC put up to 0.09 on the two outer atoms
 RANK_LEFT = 0.25  # of the highest srank that the run has had
 DORMANT_SHARE = 0.8  # a new ReLU network on few states can start near 0.7
@@ -136,14 +136,16 @@ def _overestimation(rows: pd.DataFrame) -> Finding | None:
 
 def _head_limit(rows: pd.DataFrame) -> Finding | None:
     q, limit = rows["q_mean"], rows["head_limit"]
-    # The limit does harm only while the true value lies beyond it, on either side of 0.
-    held = (q.abs() >= AT_LIMIT * limit) & (q * _column(rows, "q_error") < 0) & _settled(rows)
+    # The limit matters only while the true value lies beyond it. One test episode is noisy.
+    measured = _column(rows, "q_true").rolling(3, min_periods=1).median()
+    held = (q.abs() >= AT_LIMIT * limit) & (np.sign(q) * measured > limit) & _settled(rows)
     if not _lasts(held):
         return None
     verdict = f"Q has stayed at the limit that OFN's head allows since {_since(rows, held)}."
     evidence = (
-        f"{_measured_error(rows.iloc[-1])} The head's weights allow a size of about "
-        f"{_number(limit.iloc[-1])}, so Q can grow only as fast as they do."
+        f"Mean Q is {_number(q.iloc[-1])}, and tests obtain about {_number(measured.iloc[-1])}. "
+        f"The head's weights allow a size of about {_number(limit.iloc[-1])}, so Q can grow only "
+        "as fast as they do."
     )
     return _finding("head-limit", verdict, evidence)
 

@@ -110,8 +110,10 @@ def test_a_gymnasium_task_is_judged_by_the_measured_error(q, measured, kind):
     [
         (21, -30, {}, "head-limit"),
         (-21, 30, {"task": "Pendulum-v1"}, "head-limit"),
-        (21, 3, {}, "healthy"),  # Q needs to grow no further
-        (17, -30, {}, "healthy"),
+        (17, -30, {}, "head-limit"),
+        (17, -2, {}, "healthy"),  # the head can give the measured return already
+        (21, 60, {}, "healthy"),
+        (15, -30, {}, "healthy"),
         (21, -30, {"ofn": False}, "healthy"),
         (21, -30, {"categorical": True}, "healthy"),  # its head gives logits
     ],
@@ -145,12 +147,13 @@ def recorded_seeds():
 
 
 def test_the_diagnosis_is_scored_on_every_recorded_run():
-    missed, false_alarms, impossible_seeds = [], [], 0
+    missed, false_alarms, at_a_limit, impossible_seeds = [], [], [], 0
     for name, seed_rows, own in recorded_seeds():
         kinds = {one.kind for one in (findings(seed_rows, own) if own else diagnose(seed_rows, 1))}
         most = own["action_repeat"] / (1 - own["discount"]) if own else 1
         # CartPole-v1 and clipped Atari rewards also give at most 1 a step.
         q, error = seed_rows["q_mean"], seed_rows["q_error"]
+        at_a_limit += [name] if kinds & {"head-limit", "edge-mass"} else []
         alarm = bool(kinds & {"diverged", "overestimated"})
         if (q.isna() | ((q > most) & (error > most / 2))).any():
             impossible_seeds += 1
@@ -158,6 +161,8 @@ def test_the_diagnosis_is_scored_on_every_recorded_run():
         elif alarm and not ((q > most) & (error > 0)).any():
             false_alarms.append(name)
     assert impossible_seeds > 100 and missed == []
+    # Its last checkpoint allowed a Q of at most 128, where a test episode obtained 142.
+    assert at_a_limit == ["full/recorded/dog-stand/ofn-long 0"]
     # Q is 82 to 97 in these, under the limit of 100, where the measured return is below 0.
     assert false_alarms == [f"full/recorded/priming-alone/elu-sgd {seed}" for seed in (2, 5, 6, 7)]
 
@@ -239,6 +244,6 @@ def test_the_same_run_with_ofn_passes(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_quick_preset_is_found_healthy(tmp_path):
+def test_the_quick_preset_raises_no_alarm_but_ends_at_the_limit_of_its_head(tmp_path):
     main(["--preset", "quick", "--seeds", "3", "--device", "cpu", "--out", str(tmp_path)])
-    assert [found[0].kind for found in diagnosed(tmp_path)] == ["healthy"] * 3
+    assert [[one.kind for one in found] for found in diagnosed(tmp_path)] == [["head-limit"]] * 3
