@@ -28,12 +28,11 @@ Examples:
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from full import flags, loading
 from full.config import Config
-from full.experiments.named import EXPERIMENTS
 from full.sweeps import own
 from full.sweeps.arms import combinations
 from full.sweeps.flags import GROUPS, Command, Request, make_request
@@ -64,14 +63,18 @@ COMMON = (
 def main(argv: cli.Argv) -> None:
     given = read_flags(sys.argv[1:] if argv is None else argv)
     command = cli.override(Command(), given)
+
+    # The experiments load their algorithms, which --help does not need.
+    from full.experiments.named import EXPERIMENTS
+
     if command.list:
         list_experiments(EXPERIMENTS)
         return
-    experiment = choose_experiment(make_request(given), given)
+    experiment = choose_experiment(make_request(given), given, EXPERIMENTS)
     request = make_request({"seeds": experiment.seeds[command.size]} | given)
     combinations(experiment, request)  # refuses bad values
 
-    # PyTorch takes seconds to load, so it waits until the flags are known to be good.
+    # The simulators take seconds to load, so they wait until the flags are known to be good.
     from full.sweeps.driver import run_sweep
 
     run_sweep(experiment, request)
@@ -105,14 +108,16 @@ def read_flags(words: Sequence[str]) -> dict[str, Any]:
     return given
 
 
-def choose_experiment(request: Request, given: dict[str, Any]) -> Experiment:
+def choose_experiment(
+    request: Request, given: dict[str, Any], named: Mapping[str, Experiment]
+) -> Experiment:
     command = request.command
     if command.name:
         require("preset" not in given, "leave out --preset: the experiment has its own settings")
         require(not command.fork, "leave out the experiment's name: --fork brings the settings")
         if ".py" in command.name:
             return own.from_file(command.name, sized=command.size != Command.size)
-        return find(command.name, EXPERIMENTS)
+        return find(command.name, named)
     require(
         request.axes or {"task", "preset", "config", "fork"} & set(given),
         "name an experiment, before any flag (--list shows them); or give a setting several "

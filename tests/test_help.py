@@ -29,24 +29,14 @@ COMMANDS = [
 
 
 def test_no_slow_library_is_loaded():
+    # The other lines of the control tier need an algorithm's settings, and so load PyTorch.
     lines = [
-        *(
-            f"{end} {command} {flag}"
-            for command in COMMANDS
-            for end, flag in [(0, "-h"), (2, "-x")]
-        ),
+        *(f"0 {command} -h" for command in COMMANDS),
+        *(f"2 {command} -x" for command in COMMANDS if command not in ("full.train", "full.sweep")),
         "0 lessons.__main__ --help",
         "0 mvp.sweep --list",
-        "0 full.sweep --list",
-        "0 full.train --algorithm examples/simba.py --help-all",
         "2 mvp.sweep --lr 0",
         "2 mvp.sweep tabel",
-        "2 full.train --task dog-fly",
-        "2 full.train --algorithm td3 --temperature-lr 1",
-        "2 full.train --algorithm examples/redq.py --subset 11",
-        "2 full.sweep dgo",
-        "2 full.sweep dog --tau 2",
-        "2 full.sweep dog --policy-delay 3",
     ]
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, *lines], cwd=tiny.ROOT, capture_output=True, text=True

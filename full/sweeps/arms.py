@@ -52,9 +52,10 @@ def labelled(arms: Sequence[Arm], experiment: Experiment, request: Request) -> l
         if renamed:  # the flags may have made the name untrue
             name = known.get(_method(config)) or method_label(config, usual(config))
         names.setdefault(config, name)
-    found: dict[Config, str] = {}
-    for task in {config.task for config in names}:  # a method may have other settings on each
-        configs = [config for config in names if config.task == task]
+    groups, found = defaultdict(list), dict[Config, str]()
+    for config, name in names.items():  # a named method may have other settings on each task
+        groups[config.task if name else None].append(config)
+    for configs in groups.values():
         found |= zip(configs, _labels(configs, [names[c] for c in configs], usual), strict=True)
     return [Arm(found[config], config) for config in names]
 
@@ -80,8 +81,8 @@ def _labels(configs: Sequence[Config], names: Sequence[str], usual: Usual) -> li
         for config in configs
     ]
     if any(names) or len({str(config.algorithm) for config in configs}) == 1:
-        if len(configs) == 1 and not names[0]:
-            return [method_label(configs[0], usual(configs[0]))]
+        if not any(names) and not differing(settings, NOT_THE_METHOD):
+            return [method_label(config, usual(config)) for config in configs]
         return labels(settings, names, ignore=NOT_THE_METHOD)
     # An algorithm's name stands for its defaults, but for the two settings that this lab is about.
     changed = {key for one in configs for key in differing(map(describe, [one, usual(one)]))}

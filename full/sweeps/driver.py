@@ -8,10 +8,12 @@ import pandas as pd
 from full import stored
 from full.config import names_in
 from full.reports.scoring import summarise
+from full.runs import fork
+from full.runs.folders import read_record
 from full.runs.preflight import warn_of_settings
 from full.sweeps import cluster, local, status
 from full.sweeps.flags import Request
-from full.sweeps.plan import Plan, make_plan
+from full.sweeps.plan import Plan, make_plan, started_jobs
 from mvp.lab.commands.console import say
 from mvp.lab.commands.experiment import Experiment, Results
 from mvp.lab.commands.naming import colours, plain, usual_colour
@@ -19,7 +21,7 @@ from mvp.lab.commands.settings_file import code_entries
 from mvp.lab.reading.collection import Stored
 from mvp.lab.storage.files import claim, refuse_changes, write_json
 from mvp.lab.storage.summaries import list_summaries
-from mvp.plugins import relative
+from mvp.plugins import located, relative
 from mvp.settings import InputError
 
 COMMAND = "full.sweep"
@@ -41,6 +43,8 @@ def run_sweep(experiment: Experiment, request: Request) -> Results | None:
         executor.dry_run(plan.jobs, request)
         return None
     executor.check(plan.jobs, request)
+    if command.fork and command.config and not started_jobs(out):
+        _require_repeatable(command.config, command.fork)
     with claim(out, COMMAND, ["scores.csv"]) as before:
         identity = {"name": command.title, "size": command.size}
         refuse_changes(out, before or identity, identity)
@@ -75,6 +79,14 @@ def print_settings(experiment: Experiment, request: Request, plan: Plan, where: 
     warn_of_settings(dict(plan.arms))
 
 
+def _require_repeatable(config: Path, parent: Path) -> None:
+    """A sweep of forks can be repeated only from the checkpoint that it started from."""
+    for folder in started_jobs(config if config.is_dir() else config.parent)[:1]:
+        was = read_record(folder).get("parent")
+        if was and config.suffix != ".toml" and located(was["folder"], folder) == parent.resolve():
+            fork.require_position(parent, was)
+
+
 def _as_flags(request: Request, plan: Plan) -> dict[str, Any]:
     """Returns what --config needs in order to repeat this sweep."""
     command, files = request.command, []
@@ -97,7 +109,7 @@ def _shown_as(plan: Plan, out: Path) -> dict[str, Any]:
     colour = colours({label: usual_colour(label) for label in plan.labels})
     # Beside the jobs of another grid, a short label would leave out how the two grids differ.
     homes = {job.folder.parent for job in plan.jobs}
-    alone = all(path.parent.parent in homes for path in out.glob("*/*/seeds-*/config.json"))
+    alone = all(folder.parent in homes for folder in started_jobs(out))
     jobs = {}
     for job, label in zip(plan.jobs, plan.job_labels, strict=True):
         shown = {"colour": colour[label], "label": label if alone else job.label}

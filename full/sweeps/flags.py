@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from full.config import NOT_THE_METHOD, PRESETS
+from full.config import CHANGES, NOT_THE_METHOD
 from full.flags import FORK, MachineFlags
 from full.sweeps.sbatch import Slurm, refuse_flags
 from mvp.lab.commands import cli
@@ -28,7 +28,7 @@ class Command(SweepFlags):
         6.0, "GB for the seeds of one job. More seeds at once are faster on a large GPU.", above=0
     )
     preset: str = setting(
-        "default", "Without a named experiment, the settings to start from.", choices=tuple(PRESETS)
+        "default", "Without a named experiment, the settings to start from.", choices=tuple(CHANGES)
     )
     fork: Path | None = setting(None, FORK)
 

@@ -96,10 +96,15 @@ def unfinished(jobs: Sequence[Job]) -> list[Job]:
     return due
 
 
+def started_jobs(out: Path) -> list[Path]:
+    """Returns the folders of all the jobs that have started under `out`, for any grid."""
+    return [path.parent for path in out.glob("*/*/seeds-*/config.json")]
+
+
 def _require_one_checkpoint(job: Job) -> None:
     """An arm that was forked later would have a head start on the other forks in its sweep."""
     out = job.folder.parents[2]
-    records = [read_record(path.parent) for path in out.glob("*/*/seeds-*/config.json")]
+    records = [read_record(folder) for folder in started_jobs(out)]
     starts = {
         (one["parent"]["steps"], one["parent"]["updates"]) for one in records if "parent" in one
     }

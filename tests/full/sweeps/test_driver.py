@@ -90,6 +90,7 @@ def test_all_forks_share_one_checkpoint_and_go_on_after_a_move(capsys):
     for values in ("0.1 0.2 0.3", "0.3 0.4"):
         message = refusal(f"--fork new/p --lr {values} --steps 12 --out new/s", "new", capsys)
         assert "different checkpoints" in message and "step 6" in message and "step 8" in message
+    assert "has gone on to step 8" in refusal("--config new/s --out new/again", "new", capsys)
     run("--fork new/p --lr 0.1 0.2 --steps 14 --out new/s")
 
 

@@ -89,11 +89,13 @@ def test_an_experiment_in_a_file(arms):
         "NAMED = {'Ours': Config(lr=0.5), 'Theirs': Config()}\n"
         "LISTED = [Config(tau=0.5, lr=lr) for lr in (1, 2)]\n"
         "MIXED = [Config(lr=1, ofn=False), Config(algorithm='td3')]\n"
+        "APART = [Config(lr=1, task='dog-run'), Config(lr=2)]\n"
         "def sized(size): return {size: Config()}\n"
     )
     assert [*arms("mine.py:NAMED --steps 50")] == ["Ours", "Theirs"]
     assert [*arms("mine.py:LISTED")] == ["lr=1", "lr=2"]
     assert [*arms("mine.py:MIXED")] == ["sac, lr=1", "td3, lr=0.0003"]
+    assert [*arms("mine.py:APART")] == ["lr=1", "lr=2"]
     assert [*arms("mine.py:sized --size tiny --tau 1 0.5")] == ["tiny, tau=1", "tiny, tau=0.5"]
 
 
@@ -129,7 +131,7 @@ def test_it_runs_widens_repeats_from_its_config_and_is_reported_in_its_own_colou
     assert capsys.readouterr().out.count("is complete") == 2
     scores = pd.read_csv("o/scores.csv")
     assert scores["method"].tolist() == ["Big & bold", "lr=0.2", "lr=0.1"]
-    assert "{Big \\& bold} & " in Path("o/scores.tex").read_text()
+    assert "Big \\& bold & " in Path("o/scores.tex").read_text()
     assert dict(load("o").runs[["method", "colour"]].values) == {
         "lr=0.3": 0,
         "lr=0.2": 1,
