@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +18,7 @@ from full.envs.actions import Discrete
 from full.envs.pool import require_kind
 from full.envs.simulator import Simulator
 from full.envs.tasks import Frames
+from full.runs import builds
 from full.runs.running import DEVICES
 from full.training.state import buffer_size, make_setup
 from mvp.core.frames import frames_needed
@@ -26,11 +26,8 @@ from mvp.core.optim import Learner
 from mvp.errors import pip_install
 from mvp.lab.commands.console import warn_once
 from mvp.lab.execution.machine import PROCESS_BYTES, cores, free_memory, require_room
-from mvp.settings import require
+from mvp.settings import InputError, require
 
-OLDER_BUILD = "An older NVIDIA card or driver needs the cu126 build: " + pip_install(
-    '--force-reinstall "torch<2.14" --index-url https://download.pytorch.org/whl/cu126'
-)
 THREAD_WORK = 2**22  # multiplications; for less, waking a thread costs more than it saves
 
 
@@ -54,18 +51,41 @@ class Needs(NamedTuple):
 def choose_device(name: str) -> torch.device:
     require(name in DEVICES, f"--device must be {' or '.join(DEVICES)}, not {name!r}")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    advice = f"try --device cpu. {OLDER_BUILD}"
     if name == "auto":  # never MPS, on which this code has not been run
         name = "cuda" if present["cuda"] else "cpu"
-        if (
-            name == "cpu"
-            and shutil.which("nvidia-smi")
-            and "CUDA_VISIBLE_DEVICES" not in os.environ
-        ):
-            warn_once(f"PyTorch can use no GPU here, so this runs on the CPU. {OLDER_BUILD}")
-    require(present.get(name, True), f"--device {name}: PyTorch finds none here; {advice}")
-    require(name != "cuda" or _has_kernels(), f"this PyTorch has no code for this GPU; {advice}")
+        if name == "cpu" and (advice := _advice_for_unseen_card()):
+            warn_once(f"PyTorch can use no GPU here, so this runs on the CPU. {advice}")
+    if not present.get(name, True):
+        advice = _advice_for_unseen_card() if name == "cuda" else ""
+        raise InputError(
+            f"--device {name}: PyTorch finds none here; try --device cpu. {advice}".strip()
+        )
+    if name == "cuda" and not _has_kernels():
+        advice = _how_to_install(builds.build_for(torch.cuda.get_device_capability()[0]))
+        raise InputError(f"this PyTorch has no code for this GPU; try --device cpu. {advice}")
     return torch.device(name)
+
+
+def _advice_for_unseen_card() -> str:
+    """How to let PyTorch see the card. It is empty if there is none, or if the user chose it."""
+    build = "cpu" if "CUDA_VISIBLE_DEVICES" in os.environ else builds.fitting_build()
+    if build == "cpu":
+        return ""
+    driver = f"NVIDIA's driver {builds.OLDEST_DRIVER[build]} or later"
+    if str(torch.version.cuda).startswith(build[2:4]):
+        return f"This PyTorch needs {driver}; nvidia-smi shows the version that you have."
+    return f"Check that you have {driver}. {_how_to_install(build)}"
+
+
+def _how_to_install(build: str) -> str:
+    if _installed_build() == build:
+        return "See pytorch.org for a build that fits this card."
+    command = pip_install(f"--force-reinstall torch --index-url {builds.INDEX}{build}")
+    return f"This card needs the {build} build: {command}"
+
+
+def _installed_build() -> str:
+    return f"cu{torch.version.cuda.replace('.', '')}" if torch.version.cuda else "cpu"
 
 
 def _has_kernels() -> bool:
@@ -131,24 +151,35 @@ def simulator_workers(config: Config, runs: int, device: torch.device, jobs: int
 
 @contextmanager
 def matmul_precision(config: Config, device: torch.device) -> Iterator[None]:
-    """TF32 is a switch of PyTorch's, for every float32 product on CUDA."""
+    """TF32 is a switch of PyTorch's, for every float32 product and convolution on CUDA."""
     if device.type != "cuda":
         yield
         return
     # PyTorch has an old name and a new one for it, and refuses to read the old if the two disagree.
     # Setting the old sets both.
     matmul: Any = torch.backends.cuda.matmul
-    before, matmul.allow_tf32 = matmul.fp32_precision, config.precision in ("tf32", "bf16")
+    cudnn: Any = torch.backends.cudnn
+    before = [part.fp32_precision for part in (matmul, cudnn.conv, cudnn.rnn)]
+    matmul.allow_tf32 = cudnn.allow_tf32 = config.precision in ("tf32", "bf16")
+    # Some of cuDNN's convolutions add their terms in an order that changes from call to call.
+    was_deterministic, cudnn.deterministic = cudnn.deterministic, True
     try:
         yield
     finally:
-        matmul.allow_tf32 = before == "tf32"
-        matmul.fp32_precision = before
+        matmul.allow_tf32, cudnn.allow_tf32 = before[0] == "tf32", before[1] == "tf32"
+        matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
+        cudnn.deterministic = was_deterministic
 
 
 def task_sizes(task: str, frames: Frames | None = None) -> tuple[int, int]:
     """Of an observation and of an action."""
     return _spaces(task, frames)[:2]
+
+
+def run_sizes(config: Config) -> tuple[int, int]:
+    """Of an observation and of an action as the agent has them, which includes idle motors."""
+    obs, action = task_sizes(config.task, config.frames)
+    return obs, action + config.idle_motors
 
 
 @cache
@@ -160,7 +191,7 @@ def _spaces(task: str, frames: Frames | None) -> tuple[int, int, bool]:
 
 def parameter_counts(config: Config) -> tuple[int, int]:
     """Of all a run's critics, and of its actor, if they are plain networks of `hidden` widths."""
-    obs, action = task_sizes(config.task)
+    obs, action = run_sizes(config)
     critic, actor = (
         sum((before + 1) * after for before, after in pairwise([inputs, *config.hidden, outputs]))
         for inputs, outputs in [(obs + action, 1), (obs, 2 * action)]
@@ -171,7 +202,7 @@ def parameter_counts(config: Config) -> tuple[int, int]:
 def needs(config: Config, runs: int) -> Needs:
     if config.frames:
         return _needs_of_images(config, config.frames, runs)
-    (obs, action), (critics, actor) = task_sizes(config.task), parameter_counts(config)
+    (obs, action), (critics, actor) = run_sizes(config), parameter_counts(config)
     transition = 4 * (2 * obs + action + 1) + 1
     replay = buffer_size(config) * (transition + 32 * (config.sampler == "prioritised"))
     saved = 4 * (4 * critics + 3 * actor)
@@ -199,7 +230,7 @@ def _needs_of_images(config: Config, frames: Frames, runs: int) -> Needs:
 
 @cache
 def _weight_count(config: Config) -> int:
-    setup = make_setup(config, [0], *task_sizes(config.task, config.frames))
+    setup = make_setup(config, [0], *run_sizes(config))
     make_agent(config, setup)
     return sum(part.network.weights.numel() for part in setup.made if isinstance(part, Learner))
 
