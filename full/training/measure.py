@@ -12,7 +12,7 @@ from full.envs.pool import EvalEpisode
 from full.training.state import State
 from full.training.views import one_run
 from mvp.core.diagnostics import Columns, diagnose
-from mvp.core.replay import Batch
+from mvp.core.replay import Batch, Sample, n_step_batch
 from mvp.core.run import Run
 from mvp.core.seeding import stream
 from mvp.settings import require
@@ -113,4 +113,17 @@ def run_loss(state: State, index: int, _: Run, batch: Batch) -> Tensor:
     """The critic's loss for one run on its own, which the diagnostics report."""
     shapes = state.agent.noise_shapes(len(batch.reward))
     noise = {name: torch.randn(shape, device=state.device) for name, shape in shapes.items()}
-    return one_run(state.agent, index).critic_loss(state.as_sample(index, batch), noise)[0]
+    sample = state.as_sample(index, batch)
+    if state.config.n_step > 1:
+        sample = n_step_sample(state, index, len(batch.reward))
+    return one_run(state.agent, index).critic_loss(sample, noise)[0]
+
+
+def n_step_sample(state: State, index: int, count: int) -> Sample:
+    """`count` different transitions of one run, each with the n-step return that it trains on."""
+    replay, clock, config = state.replay, state.clock, state.config
+    rng = stream(state.seeds[index], "n-step loss", clock.steps[index], clock.updates[index])
+    slots = replay.slots(index, rng.choice(replay.size[index], count, replace=False))
+    window = replay.window(torch.from_numpy(slots).to(state.device), config.n_step)
+    batch, discount = n_step_batch(window, config.discount)
+    return state.as_sample(index, batch)._replace(discount=discount)

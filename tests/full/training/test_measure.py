@@ -41,6 +41,16 @@ def test_a_steady_episode_has_the_same_return_throughout():
     assert soft_returns([1] * 30, [0] * 30, False, 1.0).tolist() == list(range(30, 0, -1))
 
 
+def test_the_logged_loss_has_the_n_step_target_that_trains():
+    state = finish(start(algorithm="td3", n_step=2, discount=0.5, steps=4, warmup_steps=4))
+    run = state.runs[0]
+    for critic in (*run.networks["critic"], *run.targets["critic"]):
+        assign(critic.head, 0.0, 0.0)
+    state.replay._data.reward[:2] = torch.tensor([1.0, 4.0])
+    # Q is 0, and the two targets are 1 + 4 / 2 and 4. There are two critics.
+    assert run_loss(state, 0, run, run.replay[:]).item() == 2 * (3**2 + 4**2) / 2
+
+
 def steady_policy(state, mean):
     """Its log std is the least there is, so it samples tanh(mean) to four places."""
     run = state.runs[0]
