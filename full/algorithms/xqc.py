@@ -17,7 +17,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import softplus
 
 from full.agent import Noise, Setup
 from full.config import Config
@@ -106,8 +106,9 @@ class Agent:
     def step(self, learner: Learner, loss: Tensor, phase: Phase, steps: Tensor) -> None:
         """One step of a learner that has made `steps` before, (R,); then weight projection."""
         learner.step(loss, phase, lr_share=self.lr_share(steps))
-        for network in learner.modules(phase) if self.config.weight_projection else ():
-            project(network)
+        if self.config.weight_projection:
+            for parameters in learner.parameters(phase):
+                project(learner.network[0], parameters)
 
     def critic_loss(self, sample: Sample, noise: Noise) -> tuple[Tensor, Tensor]:
         """The head's loss, summed over the critics; and δ = Q(s, a) − y.  (R,) and (R, C, B)."""
@@ -224,16 +225,18 @@ def lowest(outputs: Tensor, head: Head) -> Tensor:
 
 
 @torch.no_grad()
-def project(network: nn.Module) -> None:
+def project(network: nn.Module, parameters: dict[str, Tensor]) -> None:
     """Give each unit's incoming weights length 1. Biases and batch norm's gains stay free.
 
     Batch norm ignores the scale of these weights. Left alone they grow, and then a step of the same
     size turns them less and less. A head after OFN stays free, or its outputs could not exceed ±1.
+    `parameters` are the network's own, or those of several runs with its layers.
     """
     free = [net.head for net in network.modules() if isinstance(getattr(net, "norm", None), OFN)]
-    for layer in network.modules():
+    for name, layer in network.named_modules():
         if isinstance(layer, nn.Linear) and layer not in free:
-            normalize(layer.weight, dim=1, out=layer.weight)
+            weight = parameters[f"{name}.weight"]
+            weight /= weight.norm(dim=-1, keepdim=True).clamp_min(1e-12)
 
 
 class NormalisedNetwork(Network):
@@ -263,7 +266,7 @@ class NormalisedNetwork(Network):
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
         if config.weight_projection:
-            project(self)
+            project(self, dict(self.named_parameters()))
 
     def hidden_layers(self) -> list[tuple[nn.Module, nn.Module]]:
         """A unit is a row of a linear layer together with its batch norm, so ReDo renews both."""

@@ -130,8 +130,8 @@ def hidden_layers(network: nn.Module) -> list[tuple[nn.Module, nn.Module]]:
 
 def flatten(module: nn.Module) -> Iterator[nn.Module]:
     """The layers of nested `Sequential`s, in the order in which they run."""
-    if type(module) in (nn.Sequential, Network):
-        assert isinstance(module, nn.Sequential)
+    in_order = type(module).forward in (nn.Sequential.forward, Network.forward)
+    if isinstance(module, nn.Sequential) and in_order:
         for layer in module:
             yield from flatten(layer)
     elif type(module) is not nn.Identity:

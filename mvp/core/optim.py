@@ -3,14 +3,14 @@
 Each run has its own moments and its own step count.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam as pytorch_adam
 
 from mvp.core.batching.stack import Stack
 from mvp.core.seeding import Streams, next_seed, torch_seeded
@@ -18,28 +18,37 @@ from mvp.core.seeding import Streams, next_seed, torch_seeded
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
-class Rows(NamedTuple):
+@dataclass
+class Rows:
     """The rows of the runs that take a step. The others are neither read nor written."""
 
     weights: list[Tensor]
     grads: list[Tensor]
     first: list[Tensor]
     second: list[Tensor]
-    steps: list[Tensor]
+    steps: list[Tensor]  # this one included
+    epsilon: float = EPSILON  # Adam's ε
+
+    def __iter__(self) -> Iterator[list[Tensor]]:
+        """The five lists, so that `zip(*rows)` goes through the runs."""
+        return iter((self.weights, self.grads, self.first, self.second, self.steps))
 
 
-def adam(
-    rows: Rows, lr: float, decay: float, beta1: float = BETA1, epsilon: float = EPSILON
-) -> None:
+def adam(rows: Rows, lr: float, decay: float, beta1: float = BETA1) -> None:
     """m ← β₁m + (1−β₁)g;  v ← β₂v + (1−β₂)g²;  w ← w − lr · m̂ / (√v̂ + ε)."""
-    # The kernel behind torch.optim.Adam(fused=True): one pass over memory instead of seven.
-    torch._fused_adam_(
-        *(rows.weights, rows.grads, rows.first, rows.second, [], rows.steps),
+    pytorch_adam(
+        params=rows.weights,
+        grads=rows.grads,
+        exp_avgs=rows.first,
+        exp_avg_sqs=rows.second,
+        max_exp_avg_sqs=[],
+        state_steps=list(torch._foreach_sub(rows.steps, 1)),  # it counts this step itself
+        fused=True,  # one pass over memory instead of seven
         lr=lr,
         beta1=beta1,
         beta2=BETA2,
         weight_decay=decay,
-        eps=epsilon,
+        eps=rows.epsilon,
         amsgrad=False,
         maximize=False,
     )
@@ -52,9 +61,9 @@ def sgd(rows: Rows, lr: float, decay: float) -> None:
     torch._foreach_add_(rows.weights, rows.first, alpha=-lr)
 
 
-def rmsprop(rows: Rows, lr: float, decay: float, epsilon: float = EPSILON) -> None:
+def rmsprop(rows: Rows, lr: float, decay: float) -> None:
     """Adam's second moment alone: v ← β₂v + (1−β₂)g²;  w ← w − lr · g / (√v̂ + ε)."""
-    adam(rows, lr, decay, beta1=0.0, epsilon=epsilon)
+    adam(rows, lr, decay, beta1=0.0)
 
 
 def tabular(rows: Rows, lr: float, decay: float) -> None:
@@ -129,16 +138,29 @@ class Learner:
 
     def update_target(self, tau: float, phase: Phase) -> None:
         """target ← target + τ (network − target). With τ = 1 that is a copy."""
-        for rows in [slice(None)] if len(phase.runs) == len(self.network) else phase.runs:
+        for rows in self._rows(phase):
             target, weights = self.target.weights[rows], self.network.weights[rows]
             if tau == 1:
                 target.copy_(weights)
             else:
                 target.lerp_(weights, tau)
-        for run in phase.runs if self.network.has_buffers else ():
-            pairs = zip(self.target[run].buffers(), self.network[run].buffers(), strict=True)
-            for target, buffer in pairs:
-                target.copy_(buffer)
+            for target, buffer in zip(self.target.buffers, self.network.buffers, strict=True):
+                target[rows] = buffer[rows]
+        if self.network.has_buffers and not self.network.batched:
+            for run in phase.runs:
+                pairs = zip(self.target[run].buffers(), self.network[run].buffers(), strict=True)
+                for target, buffer in pairs:
+                    target.copy_(buffer)
+
+    def parameters(self, phase: Phase) -> list[dict[str, Tensor]]:
+        """Parameters by name, to be changed in place: of each run that makes this update.
+
+        If all runs do, there is one dictionary, and its tensors have a leading axis of runs.
+        """
+        return [self.network.named(self.network.weights[rows]) for rows in self._rows(phase)]
+
+    def _rows(self, phase: Phase) -> Sequence[slice | int]:
+        return [slice(None)] if len(phase.runs) == len(self.network) else phase.runs
 
     def modules(self, phase: Phase) -> list[nn.Module]:
         """The network of each run that makes this update, to be changed in place."""
@@ -183,7 +205,7 @@ class Optimiser:
         self.second = torch.zeros_like(stack.weights)
         self.steps = torch.zeros(len(stack), device=stack.weights.device)
         flat = (stack.weights, stack.grads, self.first, self.second, self.steps)
-        self._everyone = Rows(*(list(tensor.unbind()) for tensor in flat))
+        self._everyone = [list(tensor.unbind()) for tensor in flat]
         self._ones = torch.ones_like(self.steps)  # quicker to add than a Python number
         self._runs: tuple[int, ...] = ()
         self._trainable = _trainable(stack) if weight_decay else None
@@ -194,27 +216,26 @@ class Optimiser:
 
     def step(self, runs: tuple[int, ...], rule: Rule = adam) -> None:
         """Move these runs' weights along `stack.grads`."""
-        rows = self._count_step(runs)
+        weights, grads, first, second, steps = self._count_step(runs)
         decay = self.weight_decay
         if self._trainable is not None:  # the rules would decay frozen weights too
             self.stack.grads.addcmul_(self.stack.weights, self._trainable, value=decay)
             decay = 0.0
-        if self.epsilon != EPSILON and rule in (adam, rmsprop):
-            rule = partial(rule, epsilon=self.epsilon)
-        rule(rows, self.lr, decay)
+        rule(Rows(weights, grads, first, second, steps, self.epsilon), self.lr, decay)
 
     def tensors(self) -> dict[str, Any]:
         """Live views of everything that a checkpoint must hold."""
         named = self.stack.named
         return {"first": named(self.first), "second": named(self.second), "steps": self.steps}
 
-    def _count_step(self, runs: tuple[int, ...]) -> Rows:
+    def _count_step(self, runs: tuple[int, ...]) -> list[list[Tensor]]:
+        """Count a step of these runs, and return their rows."""
         if len(runs) == len(self.steps):
             self.steps += self._ones
             return self._everyone
         if runs != self._runs:  # the same few runs usually step many times over
             self._runs = runs
-            self._rows = Rows(*([rows[run] for run in runs] for rows in self._everyone))
+            self._rows = [[rows[run] for run in runs] for rows in self._everyone]
             self._stepping = torch.zeros_like(self.steps)
             self._stepping[list(runs)] = 1
         self.steps += self._stepping

@@ -3,7 +3,7 @@
 Shapes: N entries, B batch. Each parameter gains a leading axis of N, and x is (N, B, inputs).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -27,6 +27,8 @@ def can_batch(layer: nn.Module) -> bool:
         return layer.dim == -1
     if type(layer) is nn.LayerNorm:
         return layer.bias is not None
+    if type(layer) is nn.BatchNorm1d:
+        return layer.bias is not None and layer.track_running_stats and layer.momentum is not None
     return type(layer) in (nn.Linear, nn.Dropout, Scalar, *ROWWISE)
 
 
@@ -34,15 +36,16 @@ class BatchedNetwork:
     def __init__(
         self, owner: object, network: nn.Module, tensors: list[Tensor], hidden_dtype: torch.dtype
     ) -> None:
-        """`tensors` stand for the network's parameters.
+        """`tensors` stand for the network's parameters, and then for its buffers.
 
         Hidden products are in `hidden_dtype`. Normalisations and the head keep full precision.
         """
-        stacked: dict[Any, Tensor] = dict(zip(network.parameters(), tensors, strict=True))
+        originals = [*network.parameters(), *network.buffers()]
+        stacked: dict[Any, Tensor] = dict(zip(originals, tensors, strict=True))
         hidden, full = linear_layers(network)[:-1], tensors[0].dtype
         self._layers: list[Layer | float] = []  # a number is a rate of dropout
         for before, layer in pairwise([network, *flatten(network)]):
-            if hidden_dtype != full and isinstance(layer, nn.LayerNorm | OFN):
+            if hidden_dtype != full and isinstance(layer, nn.LayerNorm | nn.BatchNorm1d | OFN):
                 self._layers.append(partial(Tensor.to, dtype=full))
             if isinstance(layer, nn.Linear):
                 weight, bias = stacked[layer.weight], stacked.get(layer.bias)
@@ -53,20 +56,61 @@ class BatchedNetwork:
             elif isinstance(layer, nn.LayerNorm):
                 weight, bias = stacked[layer.weight], stacked[layer.bias]
                 self._layers.append(partial(_layer_norm, weight, bias, layer.eps))
+            elif isinstance(layer, nn.BatchNorm1d):
+                self._layers.append(BatchNorm(layer, stacked))
             elif isinstance(layer, nn.Dropout):
                 self._layers.append(float(layer.p))
             else:
                 self._layers.append(layer.forward)
         self._starts_linear = isinstance(next(flatten(network)), nn.Linear)
 
-    def __call__(self, x: Tensor, fixed: int, dropout: Layer) -> Tensor:
-        """The first `fixed` inputs may be given a gradient of zero. `dropout` is fn(rate, x)."""
+    def __call__(self, x: Tensor, fixed: int, dropout: Layer, training: Sequence[int]) -> Tensor:
+        """The first `fixed` inputs may be given a gradient of zero. `dropout` is fn(rate, x).
+
+        `training` lists the entries whose running statistics move.
+        """
         for depth, layer in enumerate(self._layers):
             if isinstance(layer, float):
                 x = dropout(layer, x)
+            elif isinstance(layer, BatchNorm):
+                x = layer(x, training)
             else:
                 x = layer(x, fixed) if depth == 0 and self._starts_linear else layer(x)
         return x
+
+
+class BatchNorm:
+    """N layers of F features each are one layer of N × F features."""
+
+    def __init__(self, layer: nn.BatchNorm1d, stacked: dict[Any, Tensor]) -> None:
+        self.weight, self.bias = stacked[layer.weight], stacked[layer.bias]
+        self.running = stacked[layer.running_mean], stacked[layer.running_var]
+        self.count = stacked[layer.num_batches_tracked]
+        self.momentum, self.eps = float(layer.momentum or 0), layer.eps
+
+    def __call__(self, x: Tensor, training: Sequence[int]) -> Tensor:
+        """If any entry is `training`, all use their batch's statistics."""
+        some = 0 < len(training) < len(x)
+        mean, variance = (one.clone() for one in self.running) if some else self.running
+        y = nn.functional.batch_norm(
+            x.mT.reshape(1, -1, x.shape[1]),
+            mean.view(-1),
+            variance.view(-1),
+            self.weight.flatten(),
+            self.bias.flatten(),
+            bool(training),
+            self.momentum,
+            self.eps,
+        )
+        if some:
+            for entry in training:
+                # Through `data`, because an earlier pass may have saved these for its gradient.
+                self.running[0].data[entry] = mean[entry]
+                self.running[1].data[entry] = variance[entry]
+                self.count[entry] += 1
+        elif training:
+            self.count.add_(1)
+        return y.view(len(x), -1, x.shape[1]).mT
 
 
 def _linear(
@@ -79,7 +123,9 @@ def _linear(
 ) -> Tensor:
     x, weight = x.to(dtype), weight.to(dtype)
     if bias is None:
-        return x @ weight.mT
+        return (
+            weight @ x.mT
+        ).mT  # batch norm usually follows, and reads this layout without a copy
     # Autograd gives a weight's gradient transposed, and on a CPU undoing that for a wide layer
     # takes several times as long as the product.
     if x.shape[-1] >= WIDE and by_hand(x):

@@ -1,7 +1,7 @@
 """N independent copies of a network, run as one."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -53,8 +53,9 @@ class Stack:
         self._trainable = [p.requires_grad for p in self[0].parameters()]
         self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in self[0].modules())
         # Whether an input's output is the same every time, and whatever else is in the batch.
-        self.deterministic = self.batched and not self.has_dropout
+        self.deterministic = self.batched and not (self.has_dropout or self.has_buffers)
         self._perceptron: Perceptron | None = None
+        self.buffers: list[Tensor] = []  # of a batched network, each with a leading axis of runs
         self._leaves: list[Tensor]  # what autograd differentiates
         if self.batched:
             self._batch_layers(members(self[0])[0], hidden_dtype or dtype)
@@ -90,7 +91,9 @@ class Stack:
         if self._perceptron and by_hand(x):
             x = self._perceptron(x, fixed)
         else:
-            x = self._layers(x, fixed, partial(self._dropout, runs))
+            size = self._members
+            entries = [run * size + member for run in runs for member in range(size)]
+            x = self._layers(x, fixed, partial(self._dropout, runs), entries)
         return x.unflatten(0, (-1, self._members)) if self._ensemble else x
 
     @property
@@ -115,10 +118,25 @@ class Stack:
             Perceptron.stepping = ()
         torch._foreach_copy_(homes, grads)
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """A loss that is computed meanwhile has no gradient for these weights."""
+        for leaf in self._leaves:
+            leaf.requires_grad_(False)
+        try:
+            yield
+        finally:
+            for leaf in self._leaves:
+                leaf.requires_grad_(True)
+
     def still_fits(self, run: int) -> bool:
         """Whether this run's module computes and learns as it did when the stack was made."""
         same = [p.requires_grad for p in self[run].parameters()] == self._trainable
-        return same and not (self.batched and not all(map(is_unchanged, self[run].modules())))
+        if not self.batched:
+            return same
+        return (
+            same and repr(self[run]) == self._text and all(map(is_unchanged, self[run].modules()))
+        )
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views, by parameter name, of anything laid out like `weights` or like one row of it."""
@@ -138,6 +156,7 @@ class Stack:
 
     def _batch_layers(self, first: nn.Module, hidden_dtype: torch.dtype) -> None:
         """Treat every member of every run as one entry of a batched product."""
+        self._text = repr(self[0])  # it has each layer's settings, such as a rate of dropout
         self._ensemble = isinstance(self[0], Ensemble)
         self._members = len(members(self[0]))
         entries = len(self) * self._members
@@ -145,7 +164,10 @@ class Stack:
         views = _views(self.weights.view(entries, -1), places).values()
         self._leaves = [view.detach().requires_grad_() for view in views]
         self._leaf_grads = list(_views(self.grads.view(entries, -1), places).values())
-        self._layers = BatchedNetwork(self, first, self._leaves, hidden_dtype)
+        every_member = [member for copy in self._copies for member in members(copy)]
+        buffers = [_join_buffers(every_member, name) for name, _ in first.named_buffers()]
+        self.buffers = [buffer.view(len(self), -1) for buffer in buffers]
+        self._layers = BatchedNetwork(self, first, [*self._leaves, *buffers], hidden_dtype)
         self._perceptron = perceptron_for(self, first, self._leaves, hidden_dtype)
 
     def _dropout(self, runs: Sequence[int], rate: float, x: Tensor) -> Tensor:
@@ -185,7 +207,16 @@ def _can_batch(network: nn.Module) -> bool:
         and all(can_batch(layer) for member in (first, *rest) for layer in flatten(member))
         and all(repr(member) == repr(first) for member in rest)
         and len([*network.parameters()]) == (1 + len(rest)) * len([*first.parameters()])
+        and len([*network.buffers()]) == (1 + len(rest)) * len([*first.buffers()])
     )
+
+
+def _join_buffers(modules: Sequence[nn.Module], name: str) -> Tensor:
+    """One tensor for this buffer of all the modules. Each module's own becomes a view of it."""
+    joined = torch.stack([module.get_buffer(name) for module in modules])
+    for module, row in zip(modules, joined, strict=True):
+        module.get_buffer(name).data = row
+    return joined
 
 
 def _layout(module: nn.Module) -> tuple[Places, int]:

@@ -37,7 +37,8 @@ def test_the_published_sizes():
 def test_projection_on_paper():
     layer = nn.Linear(2, 2)
     parts.assign(layer, [[3.0, 4.0], [0.0, -0.1]], 7.0)
-    xqc.project(layer)
+    network = nn.Sequential(layer)
+    xqc.project(network, dict(network.named_parameters()))
     close(layer.weight, torch.tensor([[0.6, 0.8], [0.0, -1.0]]))
     assert layer.bias.tolist() == [7, 7]
 
@@ -118,12 +119,16 @@ def test_a_head_after_ofn_may_grow():
     for layer in linear_layers(critic):
         layer.weight.data *= 3
     head = critic.head.weight.clone()
-    xqc.project(run.networks["critic"])
+    xqc.project(critic, dict(critic.named_parameters()))
     assert torch.equal(critic.head.weight, head)
     close(linear_layers(critic)[0].weight.norm(dim=1), torch.ones(8))
 
 
-def test_batch_norms_two_modes_on_paper():
+def test_batch_norms_two_modes_on_paper(monkeypatch):
+    # Layer by layer, so that hooks see what each computes.
+    monkeypatch.setattr(
+        "mvp.core.batching.stack.can_batch", lambda layer: type(layer) is not nn.BatchNorm1d
+    )
     agent, (run,) = make(critics=1, lr=1e-12)  # so that gains and offsets stay at 1 and 0
     norms = {name: net[0].encoder[0] for name, net in [("target", run.targets["critic"])]}
     norms |= {

@@ -61,6 +61,17 @@ def test_one_step_on_a_gradient_of_two(rule, first, second, moved):
     assert [x.item() for x in found] == pytest.approx([first, second, moved], rel=1e-5)
 
 
+def test_a_rule_of_the_users_gets_five_lists_and_the_learners_epsilon():
+    def own(rows, lr, decay):
+        for weights, grads, _, _, steps in zip(*rows, strict=True):
+            weights -= lr * grads / (steps + rows.epsilon)
+
+    for rule, moved in [(own, -0.1 * 2 / (1 + 3)), (RULES["adam"], -0.1 * 2 / (2 + 3))]:
+        learner = Learner(partial(parts.Scalar, 0.0), make_streams([0]), lr=0.1, epsilon=3.0)
+        learner.step(2 * learner.network.value, Phase((0,), rule))
+        assert learner.network.value.item() == pytest.approx(moved)
+
+
 def work_off(agent):
     while agent.pending_updates().any():
         for turn in agent.update_groups(100, 100):

@@ -128,15 +128,39 @@ def test_an_idle_run_stays_unchanged_though_it_has_momentum(rule):
     assert changed(before[1], snapshot(agent.runs[1])) == set(before[1])
 
 
-def test_buffers_follow_their_own_run_and_reach_its_target():
-    learner, x = make_learner(encoder=parts.with_buffers, critics=1), randn(3, 5, 3)
+def test_a_changed_setting_of_a_batched_layer_is_noticed():
+    stack = make_learner(encoder=parts.with_buffers).network
+    stack[1][0].encoder[2].momentum = 0.5
+    assert [stack.still_fits(run) for run in range(3)] == [True, False, True]
+
+
+@pytest.mark.parametrize("runs", [(0, 1, 2), (0, 2)])
+def test_batched_batch_norm_trains_as_each_module_does(runs):
+    stack, x = make_learner(encoder=parts.with_buffers).network, randn(3, 5, 3)
+    copies = [deepcopy(stack[run]).train() for run in range(3)]
+    stack.learning = runs
+    stack.backward(stack(x, training=True).square().flatten(1).sum(1))
+    assert stack.batched and not stack.deterministic
+    for run, copy in enumerate(copies):
+        if run in runs:
+            copy(x[run]).square().sum().backward()
+            grads = {name: grad[run] for name, grad in stack.named(stack.grads).items()}
+            close(grads, {name: weight.grad for name, weight in copy.named_parameters()})
+        close(list(stack[run].buffers()), list(copy.buffers()))
+
+
+@pytest.mark.parametrize(
+    ("encoder", "layer"), [(parts.with_buffers, 2), (parts.with_everything, 6)]
+)
+def test_buffers_follow_their_own_run_and_reach_its_target(encoder, layer):
+    learner, x = make_learner(encoder=encoder, critics=1), randn(3, 5, 3)
     plain = deepcopy(learner.network[1]).train()
     learner.network.learning = (1,)
     close(learner(x)[1], plain(x[1]))
     learner.update_target(0.1, Phase((1,)))
     for stack in (learner.network, learner.target):
         close(list(stack[1].buffers()), list(plain.buffers()))
-        assert not stack[0][0].encoder[2].running_mean.any()
+        assert not stack[0][0].encoder[layer].running_mean.any()
 
 
 @pytest.mark.parametrize("rule", ["adam", "sgd", "rmsprop"])
