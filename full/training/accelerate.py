@@ -5,6 +5,7 @@ fixed tensors first, and a counter on the device picks each update's share. Rese
 loads write in place, so the graph sees them too.
 """
 
+import gc
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from full.agent import Agent
 from full.training import cpu, loop
+from full.training.edits import own_code
 from full.training.state import State
 from mvp.core.clock import UpdateGroup
 from mvp.core.optim import Phase
@@ -29,10 +31,11 @@ Step = Callable[[], None]
 WARM_UPS = 3
 
 
-def choose(state: State, brief: bool = False) -> loop.Learn:
+def choose(state: State, brief: bool = False, compile: bool = False) -> loop.Learn:
     """The fastest way to learn that this device and these settings allow.
 
-    A `brief` trial, which only measures the pace, does not wait for the C++ compiler.
+    A `brief` trial, which only measures the pace, does not wait for the C++ compiler. With
+    `compile`, the user's own code goes into a CUDA graph too.
     """
     if state.device.type == "cpu":
         if brief or not cpu.is_worth_tracing(state):
@@ -41,24 +44,31 @@ def choose(state: State, brief: bool = False) -> loop.Learn:
 
         say("Compiling the update, which can take a few minutes.")
         return cpu.with_best_products(FixedUpdates(state, state.agent, compile_whole), state)
-    if state.device.type != "cuda":
-        return loop.learn
-    if reason := needs_python(state):
-        say(f"Updates run eagerly, without a CUDA graph, because of {reason}.")
-        return loop.learn
-    return FixedUpdates(state, with_compiled_losses(state.agent), capture)
+    return choose_for_cuda(state, compile) if state.device.type == "cuda" else loop.learn
 
 
-def needs_python(state: State) -> str | None:
-    if state.config.equations:
-        return "your own equations"
+def choose_for_cuda(state: State, compile: bool) -> loop.Learn:
     if any(learner.network.has_dropout for learner in state.learners.values()):
-        return "dropout"
-    return None
+        say("Updates run without a CUDA graph, because of dropout.")
+        return loop.learn
+    own = own_code(state)
+    if own and not compile:
+        say(
+            f"Updates run without a CUDA graph, because of {own}. --compile uses one, but then "
+            "the Python in an update runs only at the start: see docs/gpu.md."
+        )
+        return loop.learn
+    return FixedUpdates(state, with_compiled_losses(state.agent, freeze_critic=not own), capture)
 
 
-def with_compiled_losses(agent: Agent, backend: str = "inductor") -> Agent:
-    """The same learners, in an agent whose methods named `..._loss` are compiled."""
+def with_compiled_losses(
+    agent: Agent, backend: str = "inductor", freeze_critic: bool = False
+) -> Agent:
+    """The same learners, in an agent whose methods named `..._loss` are compiled.
+
+    A compiled loss computes a gradient for every weight that it reads. If the actor's loss trains
+    no critic, as in all our algorithms, `freeze_critic` saves that work.
+    """
     torch.compiler.reset()  # or a long sweep would run into PyTorch's limit on recompiling
     compiled = copy(agent)
     for name in dir(type(agent)):
@@ -66,6 +76,8 @@ def with_compiled_losses(agent: Agent, backend: str = "inductor") -> Agent:
             loss = torch.compile(
                 getattr(agent, name), backend=backend, fullgraph=True, dynamic=False
             )
+            if freeze_critic and name == "actor_loss":
+                loss = vars(agent)["critic"].network.frozen()(loss)
             setattr(compiled, name, loss)
     return compiled
 
@@ -109,20 +121,39 @@ class FixedUpdates:
         self._steps: dict[Phase, Step | None] = {}  # None where a graph would be wrong
 
     def __call__(self, state: State, group: UpdateGroup) -> None:
-        # A graph moves every run. Runs fall out of step only when episodes end early.
-        everyone = len(group.runs) == len(state.seeds)
-        steps = [self._step_for(phase) for phase in loop.phases(state, group) if everyone]
+        everyone = group._replace(runs=tuple(range(len(state.seeds))))
+        steps = [self._step_for(phase) for phase in loop.phases(state, everyone)]
         ready = [step for step in steps if step]
         if len(ready) < group.updates:
-            return loop.learn(state, group)
+            loop.learn(state, group)
+            return
         self.noise[:, : group.updates] = loop.draw_noise(state, group)
         self.index.zero_()
-        if isinstance(state.sampling, Prioritised):
-            return self._one_by_one(state.sampling, group.runs, ready)
-        self.slots[: group.updates] = state.sampling.slots(group.runs, group.updates)
-        for step in ready:
-            step()
-        return None
+        with self._only(group.runs):
+            if isinstance(state.sampling, Prioritised):
+                self._one_by_one(state.sampling, group.runs, ready)
+            else:
+                self.slots[: group.updates] = state.sampling.slots(group.runs, group.updates)
+                for step in ready:
+                    step()
+
+    @contextmanager
+    def _only(self, runs: tuple[int, ...]) -> Iterator[None]:
+        """A graph updates every run. This undoes it for the others, such as those that finished."""
+        state = self.state
+        idle = [run for run in range(len(state.seeds)) if run not in runs]
+        if not idle:
+            yield
+            return
+        rows, stacked = torch.tensor(idle, device=state.device), _stacked_tensors(state)
+        stacks = [stack for learner in state.learners.values() for stack in learner.stacks]
+        apart = [x for s in stacks if not s.batched for run in idle for x in s[run].buffers()]
+        stacked_before, apart_before = [x[rows] for x in stacked], [x.clone() for x in apart]
+        yield
+        for tensor, before in zip(stacked, stacked_before, strict=True):
+            tensor[rows] = before
+        for tensor, before in zip(apart, apart_before, strict=True):
+            tensor.copy_(before)
 
     def _one_by_one(self, sampling: Prioritised, runs: tuple[int, ...], steps: list[Step]) -> None:
         """The priorities are on the host, and each update changes them."""
@@ -146,24 +177,20 @@ class FixedUpdates:
 
     def _step_for(self, phase: Phase) -> Step | None:
         if phase not in self._steps:
-            # Trial updates read the slots, so each run's must hold a transition of its own.
-            oldest = self.state.replay.slots(np.array(phase.runs), 0)
-            self.slots[:] = torch.from_numpy(oldest).to(self.slots.device)[:, None]
+            # Trial updates read each run's first slot, which holds a transition or zeros.
+            runs = torch.arange(len(phase.runs), device=self.slots.device)
+            self.slots[:] = self.state.replay.capacity * runs[:, None]
             self._steps[phase] = self._prepare(partial(self.step, phase))
         return self._steps[phase]
 
     def _prepare(self, step: Step) -> Step | None:
         """Compiled and captured if both work. Whatever fails is named, and done without."""
         before = generator_states(self.state.device)
-        try:
-            with self._no_trace():
-                step()
-        except Exception as error:
-            if self.agent is self.state.agent:
-                raise
-            warn(f"compiling failed, so the losses run uncompiled: {_reason(error)}")
+        if failure := self._trial(step):
+            warn(f"compiling failed, so the losses run uncompiled: {failure}")
             self.agent = self.state.agent
-            return self._prepare(step)
+            gc.collect()  # the compiler's errors refer to each other, and so outlive their use
+            self._trial(step)
         if not all(map(torch.equal, before, generator_states(self.state.device))):
             say("Updates run eagerly, because they draw random numbers.")
             return None
@@ -177,6 +204,19 @@ class FixedUpdates:
         self.path = "graph" if self.agent is self.state.agent else "compiled graph"
         return replay
 
+    def _trial(self, step: Step) -> str | None:
+        """Make one update and take it back. If the compiled losses fail, it returns the reason."""
+        try:
+            with self._no_trace():
+                step()
+        except Exception as error:
+            if self.agent is self.state.agent:
+                raise
+            # Only text, because the error's traceback holds parts of the failed update's autograd
+            # graph. They belong to the default stream, and would make a capture fail.
+            return _reason(error)
+        return None
+
     @contextmanager
     def _no_trace(self) -> Iterator[None]:
         """Trial updates must leave the weights, the optimisers and the memories as they were."""
@@ -187,6 +227,16 @@ class FixedUpdates:
             yield
         finally:
             copy_tensors(live, before)
+
+
+def _stacked_tensors(state: State) -> list[Tensor]:
+    """What an update can change, as far as it has a leading axis of runs."""
+    found = [memory.value for memory in state.memories.values()]
+    for learner in state.learners.values():
+        found += learner.optimiser.first, learner.optimiser.second, learner.optimiser.steps
+        for stack in learner.stacks:
+            found += stack.weights, *stack.buffers
+    return found
 
 
 def _reason(error: Exception) -> str:

@@ -3,6 +3,7 @@
 from torch import nn
 
 from full.training import loop, onednn
+from full.training.edits import own_code
 from full.training.state import State
 from mvp.core import optim
 from mvp.core.batching.guard import CORE, is_unedited
@@ -13,7 +14,6 @@ from mvp.lab.commands.console import say
 
 SAC, XQC, LOOP = "full.algorithms.sac", "full.algorithms.xqc", "full.training.loop"
 STANDS_FOR = (SAC, LOOP, *CORE)
-TRACED = (XQC, LOOP, *CORE, "mvp.core.heads", "mvp.core.memory", "mvp.core.replay")
 SMALLEST_TRACED = 2**23  # multiplications in a hidden layer's product; smaller runs are short
 
 
@@ -48,9 +48,7 @@ def is_worth_tracing(state: State) -> bool:
     return (
         type(state.agent).__module__ == XQC
         and config.batch_size * max(config.hidden) ** 2 >= SMALLEST_TRACED
-        and not (config.encoder or config.equations or config.dropout)
-        and not any(map(callable, config.interventions))
-        and is_unedited(*TRACED)
+        and not own_code(state)
     )
 
 

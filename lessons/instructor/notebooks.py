@@ -5,7 +5,7 @@ from string import Template
 from typing import Any
 
 from lessons.course import HOME, INSTRUCTOR, Lesson
-from lessons.written import relinked
+from lessons.grading.written import relinked
 from mvp.errors import InputError, install_extra
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}

@@ -59,6 +59,9 @@ class CategoricalHead:
         """Split the mass at each return between the two nearest atoms. The nearer gets more."""
         spacing = (self.high - self.low) / (self.outputs - 1)
         place = (returns.clamp(self.low, self.high) - self.low) / spacing
+        if not mass.is_cpu:  # a GPU's scatter_add sums in an order that changes from call to call
+            distance = place.unsqueeze(-2) - torch.arange(self.outputs, device=mass.device)[:, None]
+            return ((1 - distance.abs()).relu() * mass.unsqueeze(-2)).sum(-1)
         # A run that has gone NaN still needs a valid index; its shares stay NaN.
         below = place.nan_to_num().floor().clamp_max(self.outputs - 2)
         upper_share, index = place - below, below.long()

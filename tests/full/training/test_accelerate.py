@@ -6,14 +6,19 @@ import psutil
 import pytest
 import torch
 
+from full.algorithms.sac import td_target
 from full.config import Config
 from full.runs.resources import choose_precision
 from full.training import accelerate, loop
 from full.training.accelerate import FixedUpdates, with_compiled_losses
+from full.training.edits import own_code
+from full.training.state import make_state
+from mvp.core.clock import UpdateGroup
 from mvp.core.interventions import reset, shrink_and_perturb
 from mvp.core.optim import Phase
 from mvp.settings import InputError
 from tests.full import tiny
+from tests.full.pictured import SMALL
 from tests.full.training import tape
 from tests.full.training.fast_paths import actor_gradients, finish, finish_twice, learned, start
 from tests.mvp.core import parts
@@ -63,15 +68,33 @@ def test_a_recorded_update_equals_the_plain_one_through_resets_and_a_resume(chan
     assert "failed" not in capsys.readouterr().err
 
 
-@pytest.mark.slow
-def test_runs_that_fall_out_of_step_still_get_the_plain_numbers():
-    changes = {"task": tiny.WALK, "replay_ratio": 0.5, "action_repeat": 3}
-    changes |= {"steps": 150, "episode_steps": 99, "eval_every": 150, "log_every": 150}
-    plain, state = finish(start(**changes)), start(**changes)
-    sizes, fast = set(), taped(state)
-    finish(state, lambda state, turn: sizes.add(len(turn.runs)) or fast(state, turn))
-    assert sizes == {1, 2}
+@pytest.mark.parametrize(
+    "changes",
+    [{"algorithm": "xqc", "policy_delay": 1}, {"encoder": parts.with_everything}],
+    ids=["xqc", "by seed"],
+)
+def test_a_graph_serves_the_runs_that_are_left_and_spares_the_others(changes, monkeypatch):
+    plain, state = start(**changes), start(**changes)
+    for one in (plain, state):
+        for _ in loop.train(one, lambda state, group: None):
+            if one.replay.size.min() > 2:
+                break
+    group = UpdateGroup((1,), 2, priming=False)
+    loop.learn(plain, group)
+    monkeypatch.delattr(loop, "learn")
+    taped(state)(state, group)
     assert_equal(learned(state), learned(plain))
+
+
+def test_xqcs_graph_does_not_grow_with_the_seeds():
+    def kernels(seeds):
+        state = make_state(tiny.config(algorithm="xqc"), range(seeds), "meta")
+        fast = taped(state)
+        with tape.Tape() as recorded:
+            fast.step(Phase(tuple(range(seeds))))
+        return len(recorded.kernels)
+
+    assert kernels(5) == kernels(2)
 
 
 def test_each_replay_has_new_noise():
@@ -84,7 +107,7 @@ def compare_compiled(backend, capsys, **changes):
     # SGD throughout: Adam would blow rounding up into whole steps where a gradient is zero.
     changes |= {"optimiser": "sgd", "replay_ratio": 2, "reset_every_updates": 4}
     state = start(**changes)
-    fast = FixedUpdates(state, with_compiled_losses(state.agent, backend), lambda step: step)
+    fast = FixedUpdates(state, with_compiled_losses(state.agent, backend, True), lambda step: step)
     finish(state, fast)
     assert fast.path == "compiled graph", capsys.readouterr().err
     torch.testing.assert_close(
@@ -106,6 +129,33 @@ def compare_compiled(backend, capsys, **changes):
 @pytest.mark.slow
 def test_each_loss_traces_as_one_graph(changes, capsys):
     compare_compiled("aot_eager", capsys, **changes)
+
+
+@pytest.mark.slow
+def test_a_frozen_critic_saves_exactly_its_weights_gradients():
+    def flops(freeze_critic):
+        state = start("meta")
+        fast = FixedUpdates(state, with_compiled_losses(state.agent, count, freeze_critic), None)
+        counted.clear()
+        fast.step(Phase((0, 1)))
+        return sum(counted)
+
+    def count_graph(graph, inputs):
+        def run(*arguments):
+            with FlopCounterMode(display=False) as counter:
+                results = graph(*arguments)
+            counted.append(counter.get_total_flops())
+            return results
+
+        return make_boxed_func(run)
+
+    from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.aot_autograd import make_boxed_func
+    from torch.utils.flop_counter import FlopCounterMode
+
+    counted, count = [], aot_autograd(fw_compiler=count_graph)
+    runs, critics, batch, weights = 2, 2, 16, (9 + 2) * 32 + 32 * 32 + 32
+    assert flops(False) - flops(True) == 2 * runs * critics * batch * weights
 
 
 @pytest.mark.slow
@@ -162,17 +212,30 @@ def test_failures_are_named_and_leave_no_trace(capsys):
         ({}, None),
         ({"dropout": 0.1}, "dropout"),
         ({"sampler": "prioritised"}, None),
-        ({"encoder": parts.with_buffers}, None),
+        ({"intervention": shrink_and_perturb}, None),
+        ({"encoder": parts.with_buffers}, "your own encoder"),
+        ({"equations": (td_target,)}, "your own equations"),
+        ({"algorithm": EXAMPLES / "redq.py"}, "your own algorithm"),
+        (SMALL["drq"] | {"intervention": shrink_and_perturb}, "your own intervention"),
     ],
 )
-def test_on_a_gpu_parts_that_need_python_are_named_and_run_eagerly(changes, reason, capsys):
+def test_on_a_gpu_the_users_code_runs_as_written_unless_asked(changes, reason, capsys, monkeypatch):
     state = start(**changes)
     state.device = torch.device("cuda")  # choosing launches nothing
+    monkeypatch.setattr(accelerate, "with_compiled_losses", lambda agent, **_: agent)
     with patch.object(accelerate, "FixedUpdates") as graph:
-        chosen = accelerate.choose(state)
+        chosen, said = accelerate.choose(state), capsys.readouterr().out
+        asked = accelerate.choose(state, compile=True)
     assert chosen is (loop.learn if reason else graph.return_value)
-    said = capsys.readouterr().out
     assert f"because of {reason}" in said if reason else not said
+    assert asked is (loop.learn if reason == "dropout" else graph.return_value)
+
+
+def test_a_replaced_function_of_ours_counts_as_the_users_code(monkeypatch):
+    state = start(algorithm="td3")
+    assert own_code(state) is None
+    monkeypatch.setattr(type(state.agent), "actor_loss", lambda *_: None)
+    assert own_code(state) == "your edit of the code"
 
 
 def test_a_network_that_draws_random_numbers_is_not_recorded(capsys):

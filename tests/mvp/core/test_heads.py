@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from mvp.core.heads import CategoricalHead, ScalarHead
+from tests.full.training.standin_gpu import StandInGPU
+from tests.full.training.tape import Tape
 from tests.mvp.core.parts import close, randn
 
 HEAD = CategoricalHead(5, -2.0, 2.0)
@@ -49,3 +51,12 @@ def test_a_nan_return_spoils_its_own_row_alone():
     projected = HEAD.project(torch.full((2, 5), 0.2), torch.tensor([[np.nan] * 5, [0.0] * 5]))
     assert projected[0].isnan().any()
     close(projected[1], torch.tensor([0, 0, 1.0, 0, 0]))
+
+
+def test_a_gpu_splits_the_mass_as_a_cpu_does_without_a_scatter():
+    head = CategoricalHead(11, -1.0, 1.0)
+    mass, returns = randn(3, 4, 11).softmax(-1), randn(3, 4, 11, seed=1)
+    with StandInGPU(), Tape() as tape:
+        found = head.project(mass.to("cuda"), returns.to("cuda")).cpu()
+    close(found, head.project(mass, returns))
+    assert not any("scatter" in str(kernel) for kernel, *_ in tape.kernels)

@@ -1,1 +1,0 @@
-from lessons.grading.written import relinked  # noqa: F401
