@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import pandas as pd
 import torch
+from gymnasium.envs.registration import load_env_creator
 
 from full import loading
 from full.config import Config
@@ -18,7 +19,7 @@ from full.envs.tasks import TASKS, is_atari
 from full.figure import training_figure
 from full.flags import CHECKPOINT_EVERY, require_tensorboard
 from full.runs import fork, preflight, resources
-from full.runs.checkpoints import Checkpoints
+from full.runs.checkpoints import Checkpoints, position
 from full.runs.folders import COMMAND, read_record
 from full.runs.logs import Monitor, Table
 from full.tables import read_table
@@ -26,12 +27,12 @@ from full.training import accelerate, loop
 from full.training.state import State, make_state
 from mvp import released
 from mvp.lab.commands.console import say, warn_once
-from mvp.lab.commands.naming import describe, digest
+from mvp.lab.commands.naming import describe, differing, digest
 from mvp.lab.commands.settings_file import code_entries
 from mvp.lab.execution.machine import environment, using_threads
 from mvp.lab.reports import plots
 from mvp.lab.storage import fingerprint
-from mvp.lab.storage.files import claim, refuse_changes, write_json
+from mvp.lab.storage.files import claim, refuse_changes, take_lock, write_json
 from mvp.lab.storage.records import Record, changed_code, upgrade
 from mvp.plugins import located, relative
 from mvp.settings import InputError, require
@@ -66,9 +67,7 @@ def _own_objects(config: Config) -> dict[str, Any]:
     for spec in filter(None, map(gym.registry.get, _gymnasium_tasks(config))):
         maker = spec.entry_point
         if spec.kwargs or not str(maker).startswith("gymnasium."):
-            maker = (
-                gym.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
-            )
+            maker = load_env_creator(maker) if isinstance(maker, str) else maker
             found[spec.id] = maker, spec.kwargs, spec.max_episode_steps, spec.additional_wrappers
     return found
 
@@ -115,10 +114,7 @@ class Job:
                 yield from self._train(device, monitor)
                 return
             say(f"{self.folder} is complete.")
-            stored = read_record(self.folder)
-            if "own_files" not in stored and (code := self.own_code()):
-                # From now on an edit is seen, and new seeds can join these.
-                self._write(stored | code_entries(self.folder, self.config) | {"own_files": code})
+            self._list_code_in(self.folder)
             for name in ("eval", "train") if self.tensorboard else ():
                 if (self.folder / f"{name}.csv").exists():
                     monitor.copy_to_board(name, self.table(name))
@@ -150,7 +146,8 @@ class Job:
     def is_finished(self) -> bool:
         """Refuses a folder that holds another run, or one that cannot go on. It writes nothing."""
         if not self.has_started():
-            self._require_code_of_other_seeds()
+            for folder, stored in self._other_seeds().items():
+                self._require_same_code(folder, stored)
             return False
         folder, stored, wanted = self.folder, self._stored(self.folder), describe(self.config)
         steps, completed = wanted.pop("steps"), stored["completed_steps"]
@@ -190,7 +187,8 @@ class Job:
             return [*now] or ["your code"]
         if now:
             warn_once(
-                "an earlier release made this run, which cannot show whether your code has changed"
+                "this run's release did not list your files, so it cannot show whether your code "
+                "has changed. If it has, change --out"
             )
         return [name for name in now if name in released.released()]
 
@@ -201,29 +199,51 @@ class Job:
     def _require_same_code(self, folder: Path, stored: Record) -> None:
         changed = ", ".join(self.changed_code(stored))
         require(
-            not changed,
+            not changed or self._has_nothing_to_keep(folder, stored),
             f"{folder} was trained by code of yours that has changed since ({changed}). Undo the "
-            "edit, or change --out; --fork takes the new code on from the old checkpoint",
+            "edit, or change --out. To go on from that run with the new code, --fork it",
         )
 
-    def _require_code_of_other_seeds(self) -> None:
-        """New seeds go in a folder beside the earlier ones, and count as the same method."""
+    def _has_nothing_to_keep(self, folder: Path, stored: Record) -> bool:
+        """Whether the run saved only its start, as when a bug stopped it. It can start anew."""
+        saved, parent = Checkpoints(folder / "checkpoint"), stored.get("parent", {})
+        if stored["completed_steps"] or (parent and not self.parent):
+            return False
+        start = parent.get("steps", 0), parent.get("updates", 0)
+        return not saved.exist() or position(saved.peek()) == start
+
+    def _other_seeds(self) -> dict[Path, Record]:
+        """Returns the runs beside this one that have its settings, and so count as its method."""
         wanted = describe(self.config)
-        beside = self.folder.parent.glob("seeds-*/config.json")
-        for path in beside if self.folder.name.startswith("seeds-") else ():
-            stored = self._stored(path.parent)
-            if all(stored["settings"][k] == wanted[k] for k in wanted.keys() - {"steps"}):
-                self._require_same_code(path.parent, stored)
+        paths = self.folder.parent.glob("seeds-*/config.json")
+        beside = [path.parent for path in paths] if self.folder.name.startswith("seeds-") else []
+        found = {folder: self._stored(folder) for folder in beside if folder != self.folder}
+        return {
+            folder: stored
+            for folder, stored in found.items()
+            if not differing([stored["settings"], wanted], ["steps"])
+        }
+
+    def _list_code_in(self, folder: Path) -> None:
+        """Adds `own_files` to an earlier release's finished run, so that new seeds can join it."""
+        stored = read_record(folder)
+        finished = stored["completed_steps"] == stored["settings"]["steps"]
+        if finished and "own_files" not in stored and (code := self.own_code()):
+            stored |= code_entries(folder, self.config) | {"own_files": code}
+            write_json(folder / "config.json", stored)
 
     def _require_can_start(self, device: torch.device) -> None:
         self._precision(device)
-        self._require_code_of_other_seeds()
+        self.is_finished()  # refuses code other than that of the other seeds
         preflight.require_terrain(self.config.task)
         for task in _gymnasium_tasks(self.config):
             require_pictures(task, self.config.frames)
         preflight.warn_if_not_repeatable(self.config.task)
         if self.parent:
             fork.require_fit(self.config, self.seeds, self.parent, self.folder)
+        for folder in self._other_seeds():
+            with suppress(InputError), take_lock(folder / ".lock"):  # unless another job has it
+                self._list_code_in(folder)
 
     def _precision(self, device: torch.device) -> str:
         wanted = self.config.precision
@@ -233,13 +253,13 @@ class Job:
 
     def _train(self, device: torch.device, monitor: Monitor) -> Generator[float, None, None]:
         resources.require_fit(self.config, len(self.seeds), device)
-        config, workers = (
-            replace(self.config, precision=self._precision(device)),
-            self.simulator_workers,
-        )
+        config = replace(self.config, precision=self._precision(device))
+        workers = self.simulator_workers
         if workers is None:
             workers = resources.simulator_workers(config, len(self.seeds), device)
         record = self._record(environment(resources.device_name(device), config.precision))
+        if self.has_started() and self.changed_code(self._stored(self.folder)):
+            self._start_anew()
         state = make_state(config, self.seeds, device, workers)
         with closing(state), resources.matmul_precision(config, device):
             inherited: dict[str, str] = {}
@@ -259,6 +279,11 @@ class Job:
         self.draw()
         self._write(record | {"completed_steps": config.steps})
 
+    def _start_anew(self) -> None:
+        """The rows go first: without their checkpoint, they would be refused."""
+        for path in [*(self.folder / name for name in RESULTS), *self.folder.glob("checkpoint/*")]:
+            path.unlink(missing_ok=True)
+
     def _record(self, machine: dict[str, Any]) -> Record:
         """Returns config.json, which lists each version of the code and each machine so far."""
         old = read_record(self.folder) if self.has_started() else {}
@@ -270,11 +295,8 @@ class Job:
             "settings": describe(self.config),
             **code_entries(self.folder, self.config),
             "own_files": self.own_code(),
-            "code": [*(seen for seen in old.get("code", ()) if seen != code), code],
-            "environments": [
-                *(one for one in old.get("environments", ()) if one != machine),
-                machine,
-            ],
+            "code": _with_last(old.get("code", []), code),
+            "environments": _with_last(old.get("environments", []), machine),
             "completed_steps": old.get("completed_steps", 0),
         }
         if "parent" in old:
@@ -285,12 +307,9 @@ class Job:
     def _write(self, record: Record) -> None:
         write_json(self.folder / "config.json", record)
 
-    # Until their callers have moved to `is_finished`.
-    def is_complete(self, *_: Any) -> bool:
-        return self.is_finished()
 
-    def can_restore_results(self) -> bool:
-        return False
+def _with_last(seen: list[Any], newest: Any) -> list[Any]:
+    return [*(one for one in seen if one != newest), newest]
 
 
 def train_until_done(

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 import torch
 
-from full import runner
 from full.config import Config
 from full.experiments.named import EXPERIMENTS
 from full.runs.checkpoints import read
+from full.runs.job import Job
 from full.sweeps.flags import make_request
 from full.sweeps.plan import make_plan
 from full.train import main
@@ -68,7 +68,7 @@ def planned(name, size, out, **flags):
 
 def skip_figure(monkeypatch):
     """Drawing takes longer than a tiny run does."""
-    monkeypatch.setattr(runner.Job, "draw", lambda job: (job.folder / "training.png").touch())
+    monkeypatch.setattr(Job, "draw", lambda job: (job.folder / "training.png").touch())
 
 
 def table(out, name):

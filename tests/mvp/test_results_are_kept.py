@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from mvp import report, stored, sweep
+from mvp import report, runner, stored, sweep
 from mvp.config import Config
 from mvp.lab.grid import grid
-from mvp.lab.reports import outputs
 from mvp.runner import sweep as run
 from mvp.settings import InputError
 
@@ -21,7 +20,7 @@ def test_a_failed_write_never_pairs_new_settings_with_old_rows(tmp_path, monkeyp
     flags = [*SMALL.split(), "--out", str(tmp_path)]
     sweep.main([*flags, "--lr", "0.1"])
     with monkeypatch.context() as failing, pytest.raises(SystemExit, match="1"):
-        failing.setattr(outputs, "write_csv", full_disk)
+        failing.setattr(runner, "write_csv", full_disk)
         sweep.main([*flags, "--lr", "1e-5"])
     with pytest.raises(InputError, match="run it again"):
         stored.load(tmp_path)
@@ -59,4 +58,4 @@ def test_stored_runs_that_differ_in_code_alone_are_both_read(tmp_path):
     for own in (lambda *_: {"x": 1}, lambda *_: {"x": 2}):
         run([Config(hidden=(4,), episodes=20, diagnostics=(own,))], tmp_path, [0], 1)
     found = stored.load(tmp_path).train.groupby("method")["x"].max()
-    assert found.to_dict() == {"plain": 1, "plain [version 2 of the code]": 2}
+    assert sorted(found) == [1, 2] and found.index.str.startswith("plain, code=").all()

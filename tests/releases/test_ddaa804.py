@@ -76,6 +76,14 @@ def test_a_sweep_gets_more_steps_and_seeds_and_they_are_read_as_one_method():
     assert results.runs.groupby("method").size().tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("name", ["plugin", "environment"])
+def test_new_seeds_join_a_stored_run_of_the_users_own_code(name):
+    Path("runs/method").mkdir()
+    Path("runs", name).rename("runs/method/seeds-0-0")
+    stored.run(f"{LINES[name]} --first-seed 1 --out runs/method/seeds-1-1")
+    assert full.stored.load("runs/method").runs.groupby("method").size().tolist() == [2]
+
+
 def test_the_lakes_sweep_opens_and_gets_more_seeds():
     before = full.stored.load("runs/lake").scores
     stored.run(f"{LINES['lake']} --seeds 3")

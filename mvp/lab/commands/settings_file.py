@@ -127,10 +127,6 @@ def with_paths(value: Any, path: Path, record: dict[str, Any] | None = None) -> 
     return next((f"{place}{code[2]}" for place in places if place.is_file()), value)
 
 
-def announce_code(settings: Settings) -> None:
-    """`read` does this now."""
-
-
 def _parsed(path: Path) -> dict[str, Any]:
     require(path.is_file(), f"there is no file {path}")
     require(path.stat().st_size <= MOST_BYTES, f"{path} is over {MOST_BYTES // 10**6} MB")

@@ -11,6 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from full import runner
+from full.runs.job import Job
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.tiny import refusal, run, table
@@ -53,7 +54,7 @@ def test_each_seed_has_its_csvs_points_after_an_extension(tmp_path):
 @pytest.mark.slow
 def test_points_are_live_and_those_made_again_after_a_crash_are_not_doubled(tmp_path):
     config = tiny.config(log_every=4)
-    job = runner.Job(config, (0,), tmp_path / "a", "test", "cpu", 25, tensorboard=True)
+    job = Job(config, (0,), tmp_path / "a", "test", "cpu", 25, tensorboard=True)
     crashed = pickle.loads(pickle.dumps(replace(job, folder=tmp_path / "b")))
     with closing(job()) as shares:
         for _ in range(21):

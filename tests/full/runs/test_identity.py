@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,10 +15,11 @@ from gymnasium.envs.classic_control import PendulumEnv
 
 from full import runner, sweep
 from full.runs.folders import read_record
-from full.runs.job import own_code
+from full.runs.job import Job, own_code
 from full.train import main
 from mvp import released
 from mvp.config import Config as Lake
+from mvp.lab.storage import fingerprint
 from mvp.lab.storage.records import identity, upgrade
 from mvp.runner import sweep as lake_sweep
 from mvp.settings import InputError
@@ -142,6 +145,25 @@ def test_new_seeds_do_not_join_those_of_other_code(capsys):
     assert not [*Path().rglob("seeds-1-1/config.json")]
 
 
+def test_a_run_that_a_bug_stopped_starts_anew_once_the_bug_is_mended():
+    own = SHORT | {"diagnostics": "own_idea.py:column", "log_every": 2}
+    write({"own_idea.py": "def column(run, batch): return {'scale': 1 / (4 - run.steps)}"})
+    with pytest.raises((ZeroDivisionError, SystemExit)):
+        tiny.run(Path("out"), **own)
+    assert tiny.table(Path("out"), "train")["scale"].tolist() == [0.5]
+    write({"own_idea.py": COLUMN})
+    assert tiny.texts(tiny.run(Path("out"), **own)) == tiny.texts(tiny.run(Path("new"), **own))
+
+
+def test_a_stopped_run_is_not_continued_by_edited_code():
+    config = tiny.config(**SHORT | {"steps": 40}, diagnostics=["own_idea.py:column"])
+    with closing(Job(config, (0,), Path("out"), "mine", "cpu")()) as shares:
+        list(islice(shares, 6))
+    write({"own_scale.py": "SCALE = 100"})
+    with pytest.raises(InputError, match=r"own_scale\.py"):
+        runner.train(config, "out", device="cpu")
+
+
 def test_a_repeat_or_a_fork_says_that_the_code_differs_and_is_another_run(capsys):
     tiny.run(Path("first"), **SHORT, diagnostics="own_idea.py:column")
     main(["--config", "first", "--out", "same"])
@@ -155,7 +177,24 @@ def test_a_repeat_or_a_fork_says_that_the_code_differs_and_is_another_run(capsys
     assert found[0] == found[1] and len({*found}) == 3
 
 
-def test_an_edit_of_the_package_is_refused_and_an_upgrade_is_not(tmp_path):
+@pytest.mark.parametrize("file", ["full/algorithms/sac.py", "mvp/core/nets.py"])
+def test_an_edit_of_the_package_is_refused_and_an_upgrade_is_not(file, monkeypatch, capsys):
+    out, read = tiny.run(Path("out"), **SHORT), Path.read_bytes
+
+    def edited(path):
+        return read(path) + b"\nEDITED = 1" if path == tiny.ROOT / file else read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", edited)
+    assert "Restart Python" in tiny.refusal(capsys, out, **SHORT)
+    monkeypatch.setattr(fingerprint, "_AS_LOADED", {})
+    assert f"({file})" in tiny.refusal(capsys, out, **SHORT)
+    as_released(monkeypatch)
+    tiny.run(out, **SHORT | {"steps": 6})
+    assert len(tiny.record(out)["code"]) == 2 and identity(read_record(out)) == ""
+
+
+@pytest.mark.slow
+def test_so_it_is_in_a_real_copy_of_the_package(tmp_path):
     for package in ("mvp", "full"):
         shutil.copytree(tiny.ROOT / package, package, ignore=shutil.ignore_patterns("recorded"))
     sac = Path("full/algorithms/sac.py")
@@ -170,7 +209,9 @@ def test_an_edit_of_the_package_is_refused_and_an_upgrade_is_not(tmp_path):
     def extend():
         command = [sys.executable, "-m", "full.train", *tiny.flags("out", **SHORT | {"steps": 6})]
         env = tiny.environment(PYTHONPATH=str(tmp_path))
-        return subprocess.run([*command, "--no-accelerate"], env=env, capture_output=True, text=True)
+        return subprocess.run(
+            [*command, "--no-accelerate"], env=env, capture_output=True, text=True
+        )
 
     release()
     out = tiny.run(Path("out"), **SHORT)
