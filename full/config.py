@@ -17,7 +17,6 @@ UPDATE_COST = 10  # an update takes about as long as this many simulator steps
 class Config(Options):
     """`Config(algorithm="td3", ...)` gives the subclass `Settings` of that algorithm's file."""
 
-    ALGORITHM: ClassVar[loading.Algorithm | None] = None  # whose subclass this is
     DISCRETE: ClassVar[bool] = False  # whether it chooses among actions, as one-hot vectors
     NOISY_EVALUATION: ClassVar[bool] = False  # whether `act` is given noise in evaluations too
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}  # its own, in place of those of these names
@@ -65,21 +64,23 @@ class Config(Options):
     )
 
     def __new__(cls, **settings: Any) -> "Config":
-        require(
-            cls is Config or cls.ALGORITHM,
-            f"make settings with Config(algorithm=...), and not with {cls.__name__}(...)",
-        )
-        algorithm = loading.find(settings.get("algorithm", cls.ALGORITHM or Config.algorithm))
-        kind = cls if algorithm == cls.ALGORITHM else _class_of(algorithm)
-        if cls not in (Config, kind):
+        named = settings.get("algorithm")
+        if named is None:
+            named = Config.algorithm if cls is Config else loading.defining(cls)
+        algorithm = loading.find(named)
+        kind = _class_of(algorithm)
+        if not issubclass(kind, cls):
             # `replace` has changed the algorithm, so the old algorithm's own settings go.
             gone = names_in(cls) - names_in(kind)
-            return kind(**{name: value for name, value in settings.items() if name not in gone})
+            kept = {name: value for name, value in settings.items() if name not in gone}
+            return kind(**kept | {"algorithm": algorithm})
         refuse_foreign(set(settings) - names_in(kind), algorithm)
-        return object.__new__(kind)
+        config = object.__new__(kind)
+        vars(config)["_algorithm"] = algorithm  # __init__ knows only what was given
+        return config
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "algorithm", self.ALGORITHM)
+        object.__setattr__(self, "algorithm", vars(self).pop("_algorithm"))
         super().__post_init__()
         object.__setattr__(self, "task", canonical(self.task))
         object.__setattr__(self, "switch_to", canonical(self.switch_to, "--switch-to", MOTORS))
@@ -97,7 +98,7 @@ class Config(Options):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process cannot import the subclass, so it reads the algorithm's file itself."""
+        """Another process cannot import a user's subclass, so it reads the file itself."""
         return partial(Config, **{name: getattr(self, name) for name in names_in(self)}), ()
 
     @property
@@ -168,7 +169,7 @@ def _class_of(algorithm: loading.Algorithm) -> Any:
     kind = loading.settings_class(algorithm)
     require(issubclass(kind, Config), f"{algorithm}: its Settings must be a subclass of Config")
     require(
-        "__dataclass_fields__" in vars(kind.__base__),
+        "__dataclass_fields__" in vars(kind),
         f"{algorithm}: put @dataclass(frozen=True, kw_only=True) above its class Settings",
     )
     for spec in fields(kind):
@@ -263,7 +264,13 @@ def preset(name: str, algorithm: Any = None) -> Config:
     return Config(**{key: value for key, value in changes.items() if key in names_in(usual)})
 
 
-PRESETS: dict[str, Any] = {name: preset(name) for name in CHANGES}
+def __getattr__(name: str) -> Any:
+    """Makes `PRESETS` when it is first imported. That loads PyTorch, which --help does not need."""
+    if name != "PRESETS":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, {one: preset(one) for one in CHANGES})
+
+
 NOT_THE_METHOD = ("task", "steps", "eval_every", "eval_episodes", "log_every", "diagnostics")
 
 

@@ -1,6 +1,7 @@
 """What full.train and full.sweep share: the machine's flags, an algorithm's, and settings files."""
 
 import importlib.util
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +56,11 @@ def require_tensorboard() -> None:
         importlib.util.find_spec("tensorboard"),
         f"--tensorboard needs TensorBoard. {install_extra('tensorboard')}",
     )
+
+
+def asks_for_plain_help(argv: cli.Argv) -> bool:
+    """That help needs only the class `Config`. A config of an algorithm would load PyTorch."""
+    return [*(sys.argv[1:] if argv is None else argv)] in (["-h"], ["--help"])
 
 
 def settings_file(argv: cli.Argv, *commands: str) -> Settings:

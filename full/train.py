@@ -61,6 +61,8 @@ class Command(Seeds):
 
 @cli.command
 def main(argv: cli.Argv) -> None:
+    if flags.asks_for_plain_help(argv):
+        cli.parse(argv, "full.train", __doc__, Command(), MachineFlags(), Config, common=COMMON)
     file = flags.settings_file(argv, "full.train")
     name, algorithm = (
         cli.peek(argv, key) or file.values.get(key) for key in ("preset", "algorithm")
@@ -106,7 +108,7 @@ def _folders(command: Command, config: Config, label: str) -> dict[Path, range]:
 def run(
     command: Command, config: Config, base: Config, machine: MachineFlags, file: Settings
 ) -> None:
-    # Most of the package is loaded only here, so that --help is quick.
+    # These load PyTorch, which --help does not need.
     from full.runner import train
     from full.runs import fork, preflight, resources
     from full.runs.job import Job

@@ -1,6 +1,5 @@
 """A function or class of the user's, named on the command line as FILE.py:NAME."""
 
-import ast
 import os
 import sys
 import zlib
@@ -52,13 +51,22 @@ _LOADED: dict[Path, tuple[bytes, ModuleType]] = {}
 
 
 def load_file(path: Path, refresh: bool = False) -> ModuleType:
-    """Once for each process, or with `refresh` again if the file has changed."""
+    """Runs a user's file once in each process, or with `refresh` again if it has changed."""
     if path not in _LOADED or (refresh and _LOADED[path][0] != path.read_bytes()):
-        source = path.read_bytes()
+        source, module = (
+            path.read_bytes(),
+            ModuleType(f"{MODULE_PREFIX}{zlib.crc32(bytes(path)):x}"),
+        )
+        module.__file__, sys.modules[module.__name__] = str(path), module
         find_neighbours(path)
-        _LOADED[path] = source, run_source(source, path, "plugin")
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise InputError(f"{path.name} failed to load: {cause}") from error
         # Another process cannot import this module, so its classes must travel there whole.
-        cloudpickle.register_pickle_by_value(_LOADED[path][1])
+        cloudpickle.register_pickle_by_value(module)
+        _LOADED[path] = source, module
     return _LOADED[path][1]
 
 
@@ -66,17 +74,6 @@ def find_neighbours(path: Path) -> None:
     """Let a user's file import the files beside it, as a script can."""
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-
-
-def run_source(source: bytes | ast.Module, path: Path, kind: str) -> ModuleType:
-    """All or part of a user's file, as a new module."""
-    module = ModuleType(f"{kind}_{zlib.crc32(bytes(path)):x}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
-        raise InputError(f"{path.name} failed to load: {type(error).__name__}: {error}") from error
-    return module
 
 
 def relative(path: Path, folder: Path) -> str:

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from full.algorithms import sac, td3
 from full.config import PRESETS, Config, method_label, preset
-from full.runs.job import learning_code
 from mvp.lab.grid import grid
 from mvp.settings import InputError
 
@@ -41,12 +41,10 @@ def test_labels_name_the_algorithm():
     assert method_label(own, quick) == "td3+ofn ratio=1 n-step=3 policy-delay=1"
 
 
-def test_a_run_is_keyed_by_its_own_algorithms_code(monkeypatch):
-    def source(content):
-        return "edited" if b"Twin delayed" in content else "same"
-
-    monkeypatch.setattr("mvp.lab.storage.fingerprint._source", lambda content: "same")
-    before = learning_code(Config()), learning_code(Config(algorithm="td3"))
-    monkeypatch.setattr("mvp.lab.storage.fingerprint._source", source)
-    assert learning_code(Config()) == before[0]
-    assert learning_code(Config(algorithm="td3")) != before[1]
+def test_a_config_is_the_class_that_its_algorithms_file_defines(tmp_path):
+    assert type(Config()) is sac.Settings and sac.Settings() == Config()
+    assert td3.Settings(policy_delay=3) == Config(algorithm="td3", policy_delay=3)
+    (tmp_path / "mine.py").write_text("from full.algorithms.td3 import Agent, Settings")
+    mine = replace(td3.Settings(), algorithm=tmp_path / "mine.py")
+    assert type(mine) is td3.Settings and str(replace(mine, lr=1).algorithm) == "mine.py"
+    assert pickle.loads(pickle.dumps(mine)) == mine != td3.Settings()

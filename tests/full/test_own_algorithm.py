@@ -91,7 +91,7 @@ def without_seeds():
 
 def test_an_unedited_copy_gives_sacs_numbers(tmp_path):
     copied = tiny.run(tmp_path / "copy", algorithm=copy_of_sac(tmp_path, {}, "sac.py"))
-    assert tiny.texts(copied) == tiny.texts(tiny.run(tmp_path / "ours"))
+    assert tiny.texts(copied) == tiny.texts(tiny.run(tmp_path / "ours", accelerate=False))
     assert tiny.record(copied)["label"].startswith("sac.py+ofn")
 
 
@@ -120,7 +120,7 @@ def test_it_runs_in_a_sweeps_workers_and_beside_simulator_workers(tmp_path):
         ({"class Agent:": "class Agent"}, "SyntaxError"),
         ({"import torch\n": "import torhc\n"}, "No module named 'torhc'"),
         ({"class Agent:": "class Mine:"}, "defines no class Agent"),
-        ({"class Settings(": "class Mine("}, "defines no class Settings"),
+        ({"class Agent:": "Settings = None\nclass Agent:"}, "defines no class Settings"),
         ({"Settings(Config)": "Settings"}, "must be a subclass of Config"),
         ({"@dataclass(frozen=True, kw_only=True)": ""}, "put @dataclass"),
         ({"    cloning:": "    mine: float = 1.0\n    cloning:"}, "give mine as setting("),
