@@ -18,6 +18,7 @@ from mvp.settings import InputError, flag, require
 
 FORMAT = 1  # of run folders, checkpoints and settings files
 MOST_BYTES = 30_000_000
+CODE = re.compile(r"(.+\.py)(:\w+(?:@.+)?|)")  # FILE.py, FILE.py:NAME or FILE.py:NAME@WHEN
 HELP = "A TOML file of settings, or a run's config.json. Flags override it."
 TRUST = "Run the code that a config.json names, although another user's command wrote it."
 # With these a stranger's file could choose where to write, or a shell command to run.
@@ -119,12 +120,20 @@ def with_paths(value: Any, path: Path, record: dict[str, Any] | None = None) -> 
         return {k: v if k in kept else with_paths(v, path, record) for k, v in value.items()}
     if isinstance(value, list):
         return [with_paths(item, path, record) for item in value]
-    code = isinstance(value, str) and re.fullmatch(r"(.+\.py)(:\w+(?:@.+)?|)", value)
+    code = isinstance(value, str) and CODE.fullmatch(value)
     if not code:
         return value
     stored = (record or {}).get("plugins", {}).get(code[1], code[1])
     places = [located(str(name), path.parent) for name in (stored, code[1])]
     return next((f"{place}{code[2]}" for place in places if place.is_file()), value)
+
+
+def without_paths(value: Any) -> Any:
+    """Returns a flag's value with each FILE.py as its name alone. `code_entries` has its path."""
+    if isinstance(value, list | tuple):
+        return [*map(without_paths, value)]
+    code = isinstance(value, str) and CODE.fullmatch(value)
+    return f"{Path(code[1]).name}{code[2]}" if code else value
 
 
 def _parsed(path: Path) -> dict[str, Any]:
