@@ -8,6 +8,7 @@ python run.py test [PYTEST ARGS]  the tests; add `-m slow` for the long ones
 python run.py check               ruff, mypy and the import rules
 """
 
+import ast
 import hashlib
 import os
 import re
@@ -15,6 +16,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -22,15 +24,72 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(SCRIPTS / "python")
-CPU_TORCH = "https://download.pytorch.org/whl/cpu"
-CUDA_TORCH = "https://download.pytorch.org/whl/cu126"
-CHECKS = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]
+# The release that CI tests; then any, for a Python or a system that has no build of that one.
+TORCHES = ("torch==2.13.0", "torch>=2.11")
+# It prints where torch is installed. It fails if torch is too old, or cannot use the card.
+TRY_TORCH = """
+import os, sys, torch
+assert torch.__version__ >= (2, 11)
+assert (torch.ones(1, device=sys.argv[1]) + 1).item() == 2
+print(ascii(os.path.dirname(torch.__path__[0])))
+"""
+CHECKS = [
+    ["-m", "ruff", "check"],
+    ["-m", "ruff", "format", "--check"],
+    ["-m", "mypy"],
+    ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
+]
 
 
-def pip(*arguments: str) -> None:
+def pip(*arguments: str, may_fail: bool = False) -> bool:
     command = [PYTHON, "-m", "pip", "install", "-q", "-c", "constraints.txt", *arguments]
-    if subprocess.call(command, cwd=ROOT):
+    failed = subprocess.call(command, cwd=ROOT, stderr=subprocess.DEVNULL if may_fail else None)
+    if failed and not may_fail:
         sys.exit("error: pip failed, as it says above. docs/install.md has the steps one by one.")
+    return not failed
+
+
+def output(python: str, *arguments: str) -> str:
+    """The last line that this Python prints, or an empty string if it fails."""
+    done = subprocess.run([python, *arguments], capture_output=True, text=True, errors="replace")
+    return "" if done.returncode else done.stdout.strip().rpartition("\n")[2]
+
+
+def provide_torch() -> None:
+    """Keep the torch in .venv, or share that of this Python, if it works. Otherwise install one."""
+    from full.runs.builds import INDEX, fitting_build, generations
+
+    has_card = generations() and "CUDA_VISIBLE_DEVICES" not in os.environ
+    trial = "-c", TRY_TORCH, "cuda" if has_card else "cpu"
+    if not (output(PYTHON, *trial) or share_torch(trial)):
+        install_torch(fitting_build(), INDEX)
+
+
+def share_torch(trial: tuple[str, ...]) -> bool:
+    """Let .venv use this Python's packages after its own. Returns whether torch then works."""
+    found = output(sys.executable, *trial)
+    # Not beside an installed copy of this project, which would run in place of the clone.
+    if not found or Path(ast.literal_eval(found), "mvp").exists():
+        return False
+    link = Path(sysconfig.get_path("purelib", "venv", {"base": str(VENV)}), "shared-torch.pth")
+    link.write_text(f"import sys; sys.path.append({found})\n", encoding="ascii")
+    if not output(PYTHON, *trial):
+        link.unlink()
+        return False
+    print(f"Using the torch in {ast.literal_eval(found)}.", flush=True)
+    return True
+
+
+def install_torch(build: str, index: str) -> None:
+    # PyPI's torch for Linux brings gigabytes of CUDA for new cards, and that for Windows has none.
+    source = ["--retries", "1", "--extra-index-url", index + build]
+    if sys.platform == "darwin" or {"PIP_INDEX_URL", "PIP_FIND_LINKS"} & os.environ.keys():
+        source = []
+    flags = "--force-reinstall", "--no-deps", *source
+    if not pip(*flags, TORCHES[0], may_fail=True):
+        pip(*flags, TORCHES[1])
+    if build != "cpu":
+        pip(*source, "torch")  # its CUDA libraries
 
 
 def install(*extras: str) -> None:
@@ -45,17 +104,11 @@ def install(*extras: str) -> None:
     print(f"Installing the {names} requirements in {VENV}; this takes a few minutes.", flush=True)
     if not (shutil.which("pip", path=SCRIPTS) and shutil.which("python", path=SCRIPTS)):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    own_source = {"PIP_INDEX_URL", "PIP_FIND_LINKS"} & os.environ.keys()
-    if sys.platform == "linux" and not shutil.which("nvidia-smi") and not own_source:
-        # PyPI's torch for Linux brings gigabytes of CUDA, which only a GPU can use.
-        pip("--no-deps", "--retries", "1", "--extra-index-url", CPU_TORCH, "torch")
-    if sys.platform == "win32" and shutil.which("nvidia-smi") and not own_source:
-        # PyPI's torch for Windows has no CUDA.
-        pip("--no-deps", "--retries", "1", "--extra-index-url", CUDA_TORCH, "torch")
+    provide_torch()
     pip("-e", "." if extras == ("base",) else f".[{','.join(extras)}]")
     if "physics" in extras:
-        # Alone, because it asks for labmaze, which the suite never imports and new Pythons lack.
-        pip("--no-deps", re.findall(r"dm_control==[\d.]+", project)[0])
+        # Alone, because they ask for two packages that are never imported and new Pythons lack.
+        pip("--no-deps", re.findall(r"dm_control==[\d.]+", project)[0], "dm-env")
     for stamp in stamps:
         stamp.touch()
 
@@ -83,7 +136,7 @@ def main(arguments: list[str]) -> int:
         install("physics", "dev")
         if target == "test":
             return call([PYTHON, "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest], ROOT)
-        return max(abs(call([str(SCRIPTS / tool), *flags], ROOT)) for tool, *flags in CHECKS)
+        return max(abs(call([PYTHON, *check], ROOT)) for check in CHECKS)
     if target == "site":
         if not (ROOT / "lessons" / "instructor").is_dir():
             sys.exit(f"error: only a clone can build the site. A handout has it in {ROOT / 'site'}")

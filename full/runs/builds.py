@@ -13,17 +13,18 @@ OLDEST_DRIVER = {"cu126": 525, "cu130": 580}
 
 def fitting_build() -> str:
     """The build "cpu" without an NVIDIA driver, and otherwise one with code for the newest card."""
+    return build_for(max(generations(), default=0)) if shutil.which("nvidia-smi") else "cpu"
+
+
+def generations() -> list[int]:
+    """The first number of each card's compute capability: 7 for a T4, and 12 for an RTX 50."""
     if not (program := shutil.which("nvidia-smi")):
-        return "cpu"
+        return []
     command = [program, "--query-gpu=compute_cap", "--format=csv,noheader"]
     answer = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-    generations = re.findall(r"^(\d+)\.\d+\s*$", answer, re.MULTILINE)
-    return build_for(max(map(int, generations), default=0))
+    return [int(number) for number in re.findall(r"^(\d+)\.\d+\s*$", answer, re.MULTILINE)]
 
 
 def build_for(generation: int) -> str:
-    """For a card whose compute capability starts with this number: 7 for a T4, 12 for an RTX 50.
-
-    cu126 has code for generations 5 to 9, and also accepts older drivers than cu130 does.
-    """
+    """cu126 has code for generations 5 to 9, and also accepts older drivers than cu130 does."""
     return "cu130" if generation >= 10 else "cu126"

@@ -1,6 +1,8 @@
 """A notebook is a lesson's text around one of its scripts. None is kept by hand."""
 
 import re
+import tomllib
+from pprint import pformat
 from string import Template
 from typing import Any
 
@@ -9,6 +11,7 @@ from lessons.grading.written import relinked
 from mvp.errors import InputError, install_extra
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+COLAB_GPU: dict[str, Any] = {"accelerator": "GPU", "colab": {"gpuType": "T4"}}
 RESULTS = "## What happens"  # the script goes before this heading, so that it gives nothing away
 
 
@@ -30,22 +33,22 @@ def notebook(lesson: Lesson, tier: str) -> str:
         *made.cells,
         new_markdown_cell(heading + after),
     ]
-    made.metadata = {"kernelspec": KERNEL}
+    made.metadata = {"kernelspec": KERNEL} | (COLAB_GPU if tier == "control" else {})
     return str(jupytext.writes(made, fmt="ipynb"))
 
 
 def _first_cell(tier: str) -> str:
-    needed, installs = ["torch", "tyro", "gymnasium", "filelock", "pandas", "scipy"], [["-e", "."]]
+    """It installs the project's requirements, and not the project, which stays in the handout."""
+    project = tomllib.loads((HOME.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    packages, alone = project["dependencies"], []
     if tier == "control":
-        # dm_control alone, because it asks for labmaze, which Colab's Python cannot install.
-        project = (HOME.parent / "pyproject.toml").read_text(encoding="utf-8")
-        needed.append("dm_control")
-        installs = [
-            ["-e", ".[physics]"],
-            ["--no-deps", re.findall(r"dm_control==[\d.]+", project)[0]],
-        ]
+        extras = project["optional-dependencies"]
+        # Those with a condition on the version of Python cannot be installed in the usual way.
+        packages += [one for one in extras["physics"] if ";" not in one]
+        alone = [one.partition(";")[0] for one in extras["full"] + extras["physics"] if ";" in one]
     template = Template((INSTRUCTOR / "first_cell.txt").read_text(encoding="utf-8"))
-    return template.substitute(needed=needed, installs=installs).strip()
+    listed = pformat(packages, width=88, compact=True).replace("\n", "\n" + " " * 11)
+    return template.substitute(uses_gpu=tier == "control", packages=listed, alone=alone).strip()
 
 
 def _text(lesson: Lesson) -> str:
