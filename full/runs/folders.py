@@ -10,6 +10,7 @@ from typing import Any
 from full import loading
 from full.config import Config
 from full.envs.tasks import GAMES, TASKS
+from mvp.lab.commands.settings_file import check_entries
 from mvp.lab.storage.files import read_json
 from mvp.lab.storage.folders import folder_for
 from mvp.lab.storage.records import Record, upgrade
@@ -17,8 +18,6 @@ from mvp.settings import InputError, require
 
 COMMAND = "full.train"
 RECORDED_RUNS = Path(__file__).parent.parent / "recorded"
-ENTRIES = {"seeds": list, "settings": dict, "label": str, "completed_steps": int}
-OPTIONAL_ENTRIES = {"code": list, "environments": list, "own_files": dict, "parent": dict}
 
 
 def home_of(root: Path, label: str, task: str) -> Path:
@@ -65,9 +64,7 @@ def read_record(folder: Path) -> Record:
         below = next(folder.rglob("checkpoint/state-*.pt"), None) if folder.is_dir() else None
         hint = f"; try {below.parent.parent}" if below else ""
         raise InputError(f"{folder} is not a folder that full.train wrote{hint}")
-    for name, kind in (ENTRIES | OPTIONAL_ENTRIES).items():
-        fine = isinstance(record[name], kind) if name in record else name in OPTIONAL_ENTRIES
-        require(fine, f"{path} is damaged: its entry {name!r} is missing or wrong")
+    check_entries(path, record, needed=("seeds", "settings", "label", "completed_steps"))
     return upgraded(record)
 
 

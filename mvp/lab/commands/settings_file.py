@@ -19,6 +19,17 @@ from mvp.settings import InputError, flag, require
 FORMAT = 1  # of run folders, checkpoints and settings files
 MOST_BYTES = 30_000_000
 CODE = re.compile(r"(.+\.py)(:\w+(?:@.+)?|)")  # FILE.py, FILE.py:NAME or FILE.py:NAME@WHEN
+ENTRIES = {
+    "label": str,
+    "seeds": list,
+    "settings": dict,
+    "plugins": dict,
+    "own_files": dict,
+    "parent": dict,
+    "code": list,
+    "environments": list,
+    "completed_steps": int,
+}
 HELP = "A TOML file of settings, or a run's config.json. Flags override it."
 TRUST = "Run the code that a config.json names, although another user's command wrote it."
 # With these a stranger's file could choose where to write, or a shell command to run.
@@ -52,8 +63,7 @@ def read(name: str | Path | None, *commands: str, argv: Sequence[str] | None = N
     require(
         owner in commands, f"{path} is from {owner}; this takes that of {' or '.join(commands)}"
     )
-    for key in ("settings", "plugins", "own_files", "parent"):
-        require(isinstance(content.get(key, {}), dict), f"{path} is damaged: {key} is not a table")
+    check_entries(path, content)
     values = with_paths(content.get("settings", {}), path, content)
     for key in sorted(values.keys() & COMMAND_FLAGS):
         raise InputError(f"{path} sets {flag(key)}, which no command stores; remove that line")
@@ -102,6 +112,15 @@ def _check_code(path: Path, record: dict[str, Any], argv: Sequence[str]) -> None
         say(f"{path} uses the code in {relative(script, Path())}.")
     then, now = record.get("own_files", {}), file_hashes(loaded_files(scripts, code))
     warn_of_changed_code(path, [name for name in now if then.get(name, now[name]) != now[name]])
+
+
+def check_entries(path: Path, record: dict[str, Any], needed: Iterable[str] = ()) -> None:
+    """Refuses a config.json that lacks a `needed` entry, or has one of the wrong kind."""
+    for name in [*needed, *(name for name in ENTRIES if name in record)]:
+        fine = isinstance(record.get(name), ENTRIES[name])
+        require(fine, f"{path} is damaged: its entry {name!r} is missing or wrong")
+    if "parent" in record:
+        check_entries(path, record["parent"])
 
 
 def check_format(path: Path, content: Any) -> None:

@@ -1,5 +1,6 @@
 """Forks: new runs from another run's checkpoint."""
 
+import json
 import shutil
 from contextlib import closing
 
@@ -170,6 +171,23 @@ def test_a_fork_is_not_repeated_from_a_later_checkpoint(parent, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["--config", str(out), "--out", str(parent.parent / "again")])
     assert "started at step 40" in capsys.readouterr().err
+
+
+def test_no_spoiled_entry_of_config_json_ends_in_a_traceback(parent, monkeypatch):
+    out = fork(parent, "--steps 40")
+    whole, path = tiny.record(out), out / "config.json"
+    monkeypatch.setattr(Job, "_train", lambda *_: iter(()))
+    monkeypatch.setattr("full.train.print_summary", lambda job: None)
+    for wrong in (None, "text"):
+        spoiled = [whole | {key: wrong} for key in whole]
+        spoiled += [whole | {"parent": whole["parent"] | {key: wrong}} for key in whole["parent"]]
+        for record in spoiled:
+            path.write_text(json.dumps(record))
+            for words in (["--fork", str(parent)], ["--config", str(out)]):
+                try:
+                    main([*words, "--out", str(out)])
+                except SystemExit as stop:
+                    assert stop.code == 2, record
 
 
 def test_a_fork_keeps_the_units_of_q(tmp_path, capsys):
