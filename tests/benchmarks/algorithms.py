@@ -12,7 +12,7 @@ from full.config import Config
 from full.envs.tasks import TASKS
 from full.loading import NAMES
 from full.runs.resources import choose_precision, matmul_precision, simulator_workers
-from full.training import accelerate, loop
+from full.training import accelerate, cpu, loop
 from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.lab.execution.machine import tuned
@@ -36,8 +36,15 @@ def flops(state):
     return counter.get_total_flops() / state.agent.period
 
 
+def path_on_a_cpu(state):
+    if state.device.type != "cpu":
+        return "eager"
+    if cpu.is_worth_tracing(state):
+        return "traced"
+    return "kernel" if state.config.algorithm == "sac" else "eager"
+
+
 def measure(name, device):
-    accelerate.COMPILE_AFTER = 0
     device, config = torch.device(device), on_this_machine(Config(algorithm=name))
     unmeasured = {"eval_episodes": 1, "eval_every": 10**9, "log_every": 10**9, "episode_steps": 200}
     precision, cuda = choose_precision("auto", device), device.type == "cuda"
@@ -65,7 +72,7 @@ def measure(name, device):
         share = "" if cuda else f"{rates[0] * flops(state) / product_rate():.0%}"
     return (
         config.task.rpartition(":")[2],
-        getattr(learn, "path", "compiled" if accelerate.suits_compiling(state) else "eager"),
+        getattr(learn, "path", None) or path_on_a_cpu(state),
         *(f"{x:,.1f}" for x in rates),
         share,
     )

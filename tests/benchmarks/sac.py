@@ -54,10 +54,10 @@ CASES = [
 class Ours:
     """`work` makes some updates, alone or with the simulator, and says how many over all seeds."""
 
-    def __init__(self, config, seeds, kernel=True):
-        self.state = make_state(config, range(seeds))
+    def __init__(self, config, seeds, fast=True, device="cpu", workers=0):
+        self.state = make_state(config, range(seeds), device, workers)
         plain = cpu.with_best_products(loop.learn, self.state)
-        self.learn = accelerate.choose(self.state) if kernel else plain
+        self.learn = accelerate.choose(self.state) if fast else plain
         self.stages = loop.train(self.state, self.learn)
         self.group = UpdateGroup(tuple(range(seeds)), int(config.replay_ratio), priming=False)
         while not self.state.clock.updates.any():

@@ -40,8 +40,8 @@ def is_unchanged(module: nn.Module) -> bool:
     hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
     if any(hooks) or "forward" in vars(module):
         return False
-    kind = type(module)
-    return kind not in KNOWN or _body(kind.forward) == KNOWN[kind]
+    known = (kind for kind in KNOWN if isinstance(module, kind))
+    return all(_body(kind.forward) == KNOWN[kind] for kind in known)
 
 
 def is_unedited(*modules: str) -> bool:
