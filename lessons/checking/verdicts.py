@@ -21,12 +21,26 @@ from mvp.settings import InputError
 LONGEST = 400  # characters of a message
 # The library's working versions of the exercises, and other people's.
 READY_MADE = (
-    *("mvp.dqn.", "mvp.experiments.frequency.", "full.algorithms.", "full.diagnosis."),
-    *("mvp.core.samplers.", "mvp.core.interventions.", "mvp.core.diagnostics.", "mvp.core.heads."),
-    *("mvp.core.nets.OFN.", "mvp.core.optim.adam.", "mvp.core.batching.backprop."),
-    *("mvp.lab.stats.", "mvp.lab.diagnosis.", "lessons.instructor.solutions."),
-    *("torch.optim.", "torch.nn.functional.normalize.", "torch.autograd.grad."),
-    *("torch.autograd.backward.", "scipy.stats._stats_py.trim", "scipy.stats._resampling."),
+    "mvp.dqn.",
+    "mvp.experiments.frequency.",
+    "full.algorithms.",
+    "full.diagnosis.",
+    "mvp.core.samplers.",
+    "mvp.core.interventions.",
+    "mvp.core.diagnostics.",
+    "mvp.core.heads.",
+    "mvp.core.nets.OFN.",
+    "mvp.core.optim.adam.",
+    "mvp.core.batching.backprop.",
+    "mvp.lab.stats.",
+    "mvp.lab.diagnosis.",
+    "lessons.instructor.solutions.",
+    "torch.optim.",
+    "torch.nn.functional.normalize.",
+    "torch.autograd.grad.",
+    "torch.autograd.backward.",
+    "scipy.stats._stats_py.trim",
+    "scipy.stats._resampling.",
 )
 # An agent's file is ordinary PyTorch. It may import none of these packages.
 AGENT_LIBRARIES = ("mvp", "full", "lessons", "examples", "stable_baselines3", "sbx", "torchrl")

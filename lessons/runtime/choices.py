@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from full.runs.running import DEVICES
+from full.flags import DEVICES
 from lessons.course import SIZES
 from mvp.settings import flag, require
 

@@ -10,9 +10,8 @@ import pytest
 from full.config import Config
 from full.diagnosis import earned_bound, findings, q_bound
 from full.envs.tasks import SUITE, TASKS, action_size
-from full.runs.monitor import Monitor
+from full.runs.logs import Monitor, Table
 from full.runs.resources import task_sizes
-from full.runs.table import Table
 from full.train import main
 from mvp.lab.commands.naming import describe
 from mvp.lab.diagnosis import diagnose

@@ -275,9 +275,12 @@ def test_an_environment_that_shuns_the_dummy_driver_draws(register, monkeypatch)
     assert set(simulator.obs.ravel()) == {90}
 
 
-def test_pictures_of_one_colour_are_refused_unless_the_colour_changes(register):
-    with pytest.raises(InputError, match=r"all one colour.* was 90"):
-        require_pictures(drawing(register, lambda self: 90), Frames(8, 2))
+def test_pictures_of_one_colour_are_refused_unless_the_colour_changes(register, tmp_path, capsys):
+    task, out = drawing(register, lambda self: 90), tmp_path / "run"
+    with pytest.raises(SystemExit, match="2"):
+        full.train.main([*f"--algorithm drq --preset quick --task {task} --out".split(), str(out)])
+    said = capsys.readouterr().err
+    assert "all one colour" in said and "was 90" in said and not (out / "config.json").exists()
     require_pictures(drawing(register, lambda self: 90 * (self.time == 5)), Frames(8, 2))
 
 

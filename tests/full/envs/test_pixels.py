@@ -16,7 +16,7 @@ from full.envs.pool import make_simulator, require_kind
 from full.envs.simulator import Simulator
 from full.envs.tasks import GAMES, Frames, canonical
 from full.reports.scoring import score
-from full.runs.checks import warnings_for
+from full.runs.preflight import warnings_for
 from full.stored import load
 from full.training import loop
 from full.training.state import make_state
