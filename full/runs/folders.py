@@ -95,4 +95,5 @@ def stored_config(settings: dict[str, Any], algorithm: Any = None) -> Config:
     require(str(plain.algorithm) == name, f"--algorithm {algorithm}: this run's is {name}")
     names = {spec.name for spec in fields(plain) if not spec.metadata["plugin"]}
     kept = {key: value for key, value in settings.items() if key in names}
-    return Config(**kept | {"algorithm": plain.algorithm, "precision": "float32"})
+    kept.update(algorithm=plain.algorithm, precision="float32")
+    return Config(**kept)

@@ -100,7 +100,7 @@ def start(state: State, parent: Path, out: Path) -> tuple[Record, dict[str, str]
     say(f"Forking {parent} at {steps:,} steps and {updates:,} updates.")
     if not (state.has_time_left().any() or state.pending_updates().any()):
         warn(f"the fork has nothing left to do: give it more --steps than {steps:,}")
-    about = {key: record[key] for key in ("label", "settings", "own_files") if key in record}
+    about = {key: one for key, one in record.items() if key in ("label", "settings", "own_files")}
     about |= {"folder": relative(parent, out), "steps": steps, "updates": updates}
     if "parent" in record:
         about["parent"] = record["parent"] | {"folder": None}

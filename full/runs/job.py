@@ -65,7 +65,7 @@ def _own_objects(config: Config) -> dict[str, Any]:
     """Returns the user's functions, and the environments that their script has registered."""
     found = fingerprint.own_objects(config)
     for spec in filter(None, map(gym.registry.get, _gymnasium_tasks(config))):
-        maker = spec.entry_point
+        maker: Any = spec.entry_point
         if spec.kwargs or not str(maker).startswith("gymnasium."):
             maker = load_env_creator(maker) if isinstance(maker, str) else maker
             found[spec.id] = maker, spec.kwargs, spec.max_episode_steps, spec.additional_wrappers

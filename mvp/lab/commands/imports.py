@@ -93,12 +93,13 @@ def _files_of(module: str) -> Iterator[File]:
     """Yields the files that an import of it runs, without running them. Our algorithms count."""
     top, *parts = module.split(".")
     try:
-        spec = importlib.util.find_spec(top)
-    except (ImportError, ValueError):  # as for __main__, which has no file in a notebook
+        # A script is not counted as a file, so that its list of seeds or methods can change.
+        spec = None if top == "__main__" else importlib.util.find_spec(top)
+    except (ImportError, ValueError):  # as for a module that was made without an import
         return
     if not spec or not (spec.submodule_search_locations or spec.has_location):
         return
-    places = spec.submodule_search_locations or [Path(str(spec.origin)).with_suffix("")]
+    places = spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")]
     for place in map(Path, places):
         for stem in (place.joinpath(*parts[:depth]) for depth in range(len(parts) + 1)):
             for file in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):

@@ -223,6 +223,26 @@ def test_so_it_is_in_a_real_copy_of_the_package(tmp_path):
     assert len(tiny.record(out)["code"]) == 2 and identity(read_record(out)) == ""
 
 
+@pytest.mark.slow
+def test_a_class_in_a_script_is_the_same_code_in_a_worker_and_after_other_edits():
+    script = """
+from torch import nn
+from full.runner import sweep
+from tests.full import tiny
+class Body(nn.Linear):
+    width = 4
+    def __init__(self, inputs, hidden):
+        super().__init__(inputs, self.width)
+configs = [tiny.config(task="Pendulum-v1", steps=2, encoder=Body, lr=lr) for lr in (0.1, 0.2)]
+sweep(configs, "out", range(SEEDS), WORKERS, accelerate=False)
+"""
+    for seeds, workers in ["12", "21"]:
+        write({"own_script.py": script.replace("SEEDS", seeds).replace("WORKERS", workers)})
+        subprocess.run([sys.executable, "-m", "own_script"], env=tiny.environment(), check=True)
+    found = [identity(read_record(path)) for path in Path("out").rglob("seeds-*")]
+    assert len(found) == 4 and len({*found}) == 1
+
+
 def test_only_the_algorithms_that_a_run_loads_count(monkeypatch):
     listed = released.released() | {"full/algorithms/td3.py": "before the edit"}
     monkeypatch.setattr(released, "released", lambda: listed)
