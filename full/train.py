@@ -123,7 +123,7 @@ def run(
     for out, stack in folders.items():
         job = Job(config, tuple(stack), out, label, parent=command.fork)
         if not job.has_started() and file.record:
-            warn_of_changed_code(file.path, job.changed_code(file.record))
+            warn_of_changed_code(file.path, job.edited_since(file.record))
             if command.fork and command.config and "parent" in file.record:
                 fork.require_position(command.fork, file.record["parent"])
     preflight.print_settings(config, None if file.record else command.preset, label, seeds, device)

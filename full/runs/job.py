@@ -192,6 +192,13 @@ class Job:
             )
         return [name for name in now if name in released.released()]
 
+    def edited_since(self, other: Record) -> list[str]:
+        """Like `changed_code`, but for another run, whose flags may have chosen other files."""
+        both = other.get("own_files", other.get("plugins", {})).keys() & self.own_code().keys()
+        if not both and "own_files" not in other:
+            return []
+        return [name for name in self.changed_code(other) if name in {*both, *released.released()}]
+
     def _stored(self, folder: Path) -> Record:
         # An algorithm of the user's may inherit settings of ours that are newer than the folder.
         return upgrade(read_record(folder), type(self.config))

@@ -167,6 +167,8 @@ def test_a_stopped_run_is_not_continued_by_edited_code():
 def test_a_repeat_or_a_fork_says_that_the_code_differs_and_is_another_run(capsys):
     tiny.run(Path("first"), **SHORT, diagnostics="own_idea.py:column")
     main(["--config", "first", "--out", "same"])
+    write({"own_other.py": "def other(run, batch): return {}"})
+    main(["--fork", "first", "--out", "swapped", "--diagnostics", "own_other.py:other"])
     assert "has changed" not in capsys.readouterr().err
     write({"own_scale.py": "SCALE = 100"})
     main(["--config", "first", "--out", "other"])

@@ -1,4 +1,0 @@
-"""These names have moved."""
-
-# ruff: noqa: F401
-from full.runs.logs import Monitor
