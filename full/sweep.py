@@ -34,7 +34,6 @@ from typing import Any
 from full import flags, loading
 from full.config import Config
 from full.sweeps import own
-from full.sweeps.arms import combinations
 from full.sweeps.flags import GROUPS, Command, Request, make_request
 from full.sweeps.sbatch import require_one_sbatch
 from mvp.lab.commands import cli
@@ -72,7 +71,6 @@ def main(argv: cli.Argv) -> None:
         return
     experiment = choose_experiment(make_request(given), given, EXPERIMENTS)
     request = make_request({"seeds": experiment.seeds[command.size]} | given)
-    combinations(experiment, request)  # refuses bad values
 
     # The simulators take seconds to load, so they wait until the flags are known to be good.
     from full.sweeps.driver import run_sweep
@@ -85,7 +83,7 @@ def read_flags(words: Sequence[str]) -> dict[str, Any]:
     require_one_sbatch(words)
     file = flags.settings_file(words, "full.sweep", "full.train")
     configs: list[Any] = [Config]  # enough for the usual flags, and it loads no algorithm
-    if not {"-h", "--help", "--list"} & set(words) or "--help-all" in words:
+    if not flags.asks_for_plain_help(words):
         # Which algorithms are in use depends on the experiment, so all their flags are read.
         # The help shows the defaults of the last.
         chosen = cli.peek(words, "algorithm", several=True) or file.values.get("algorithm")

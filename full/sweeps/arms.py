@@ -42,7 +42,7 @@ def combinations(experiment: Experiment, request: Request) -> list[Arm]:
     return found
 
 
-def labelled(arms: Sequence[Arm], experiment: Experiment, request: Request) -> list[Arm]:
+def label_arms(arms: Sequence[Arm], experiment: Experiment, request: Request) -> list[Arm]:
     """Returns these combinations under their labels. Those that are identical become one."""
     own, usual = experiment.arms(request.command.size), usual_settings(experiment, request)
     known = {_method(config): name for name, config in own}

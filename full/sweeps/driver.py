@@ -17,7 +17,7 @@ from full.sweeps.plan import Plan, make_plan, started_jobs
 from mvp.lab.commands.console import say
 from mvp.lab.commands.experiment import Experiment, Results
 from mvp.lab.commands.naming import colours, plain, usual_colour
-from mvp.lab.commands.settings_file import code_entries
+from mvp.lab.commands.settings_file import code_entries, without_paths
 from mvp.lab.reading.collection import Stored
 from mvp.lab.storage.files import claim, refuse_changes, write_json
 from mvp.lab.storage.summaries import list_summaries
@@ -90,7 +90,8 @@ def _require_repeatable(config: Path, parent: Path) -> None:
 def _as_flags(request: Request, plan: Plan) -> dict[str, Any]:
     """Returns what --config needs in order to repeat this sweep."""
     command, files = request.command, []
-    flags = {name: plain(value) for name, value in {**request.overrides, **request.axes}.items()}
+    given = {**request.overrides, **request.axes}
+    flags = {name: without_paths(plain(value)) for name, value in given.items()}
     if command.fork:
         flags["fork"] = relative(command.fork, command.folder)
     elif not command.name:

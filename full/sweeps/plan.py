@@ -17,7 +17,7 @@ from full.runs.folders import home_of, job_folders, read_record
 from full.runs.job import Job
 from full.runs.preflight import with_usable_precision
 from full.runs.resources import Needs, needs
-from full.sweeps.arms import combinations, labelled, usual_settings
+from full.sweeps.arms import combinations, label_arms, usual_settings
 from full.sweeps.flags import Command, Request
 from full.sweeps.journal import Journalled
 from mvp.lab.commands.experiment import Arm, Experiment
@@ -43,15 +43,12 @@ class Plan(NamedTuple):
 
 def make_plan(experiment: Experiment, request: Request, device: torch.device | None = None) -> Plan:
     """With a `device`, the arms and their labels have the precision that it can give."""
-    command, running = request.command, vars(request.machine)
+    command, machine = request.command, vars(request.machine)
     wanted = combinations(experiment, request)
     if device:
         wanted = [Arm(name, with_usable_precision(config, device)) for name, config in wanted]
-    arms, usual, jobs = (
-        labelled(wanted, experiment, request),
-        usual_settings(experiment, request),
-        [],
-    )
+    arms = label_arms(wanted, experiment, request)
+    usual, jobs = usual_settings(experiment, request), []
     for _, config in arms:
         # This label does not depend on the other arms, so a wider sweep finds the same folders.
         label = method_label(config, usual(config))
@@ -60,7 +57,7 @@ def make_plan(experiment: Experiment, request: Request, device: torch.device | N
         gigabytes = math.inf if command.fork else command.stack_memory
         share = partial(stacks, config, gigabytes=gigabytes)
         for folder, seeds in job_folders(home, command.numbers, share).items():
-            jobs.append(Job(config, tuple(seeds), folder, label, **running, parent=command.fork))
+            jobs.append(Job(config, tuple(seeds), folder, label, **machine, parent=command.fork))
     for folder, count in Counter(job.folder for job in jobs).items():
         require(
             count == 1,
