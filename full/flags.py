@@ -29,6 +29,9 @@ class MachineFlags:
         CHECKPOINT_EVERY, "Simulator steps, or priming updates, between checkpoints.", least=1
     )
     accelerate: bool = setting(True, "Compile the update, and use oneDNN on an AMD processor.")
+    compile: bool = setting(
+        False, "On a GPU, put your own code in the CUDA graph too. Its Python then stops running."
+    )
     simulator_workers: int | None = setting(
         None, "Processes for simulators; by default none on a CPU, and all spare cores on a GPU."
     )

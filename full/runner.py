@@ -31,6 +31,7 @@ def train(
     tensorboard: bool = False,
     threads: int = 0,
     fork: str | Path | None = None,
+    compile: bool = False,
 ) -> Job:
     """Train these seeds as one stack in the folder `out`, carrying on from whatever is there.
 
@@ -48,7 +49,7 @@ def train(
     warn_of_settings({label: config})
     threads = threads or choose_threads(config, len(seeds))
     running = (device, checkpoint_every, accelerate, simulator_workers, tensorboard, threads)
-    job = Job(config, tuple(map(int, seeds)), Path(out), label, *running, parent)
+    job = Job(config, tuple(map(int, seeds)), Path(out), label, *running, parent, compile=compile)
     for error in launch([job], config.task).values():
         raise error
     return job

@@ -3,6 +3,9 @@
 Every step count is in simulator steps. The replay ratio counts updates per agent decision. Flags
 override the preset. Run the same command again to resume, or with more --steps to go further.
 
+Without a preset, a new run of 500,000 steps or more is evaluated on 3 episodes every 25,000 steps,
+and logged as often, unless you give --eval-every, --eval-episodes or --log-every.
+
 Examples:
 
   python -m full.train --preset quick
@@ -46,7 +49,10 @@ COMMON = (
     *("reset_every_steps", "prime_updates", "lr", "device", "out"),
 )
 # What a preset changed in an earlier release, so that the runs that it started still continue.
-EARLIER_PRESETS: dict[str, dict[str, Any]] = {"default": {}}
+EARLIER_PRESETS: dict[str, dict[str, Any]] = {}
+# With a GPU, the paper's evaluations would take about as long as the training itself.
+LONG_RUN = 500_000
+LESS_EVALUATION: dict[str, Any] = {"eval_every": 25_000, "eval_episodes": 3, "log_every": 25_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,26 +82,34 @@ def main(argv: cli.Argv) -> None:
     command, machine = cli.override(chosen, given), cli.override(MachineFlags(), given)
     require(command.out or not command.fork, "--fork needs --out, a new folder for the new run")
     require(not (name and file.record), "leave out --preset: that run's own settings replace it")
-    base = _earlier_preset(command, base, given, file) or base
+    base = _version_of_preset(command, base, given, file)
     run(command, cli.override(base, given), base, machine, file)
 
 
-def _earlier_preset(
+def _version_of_preset(
     command: Command, base: Config, given: dict[str, Any], file: Settings
-) -> Config | None:
-    """Returns the preset as an earlier release had it, if this command started a run with that."""
-    if command.preset not in EARLIER_PRESETS:
-        return None
-    changes = EARLIER_PRESETS[command.preset]
-    usual = Config(algorithm=given.get("algorithm", changes.get("algorithm", base.algorithm)))
-    earlier = cli.override(usual, changes | {"algorithm": usual.algorithm})
-    config = cli.override(earlier, given)
-    label = command.label or label_of(config, earlier, file)
-    for folder in _folders(command, config, label):
+) -> Config:
+    """Returns the settings that the flags change. A stored run keeps those that it began with."""
+    versions = [base]
+    has_papers_protocol = all(getattr(base, k) == getattr(Config, k) for k in LESS_EVALUATION)
+    if command.preset == "default" and has_papers_protocol and not given.keys() & LESS_EVALUATION:
+        is_long = given.get("steps", base.steps) >= LONG_RUN
+        versions.insert(0 if is_long else 1, cli.override(base, LESS_EVALUATION))
+    if (changes := EARLIER_PRESETS.get(command.preset)) is not None:
+        usual = Config(algorithm=given.get("algorithm", changes.get("algorithm", base.algorithm)))
+        versions.append(cli.override(usual, changes | {"algorithm": usual.algorithm}))
+    return next((one for one in versions if _has_begun(command, one, given, file)), versions[0])
+
+
+def _has_begun(command: Command, base: Config, given: dict[str, Any], file: Settings) -> bool:
+    """Whether this command's first stored run has these settings, apart from its length."""
+    config = cli.override(base, given)
+    for folder in _folders(command, config, command.label or label_of(config, base, file)):
         if (folder / "config.json").is_file():
-            stored = read_record(folder)["settings"]
-            return None if differing([describe(config), stored], ["steps"]) else earlier
-    return None
+            return not differing(
+                [describe(config), upgraded(read_record(folder))["settings"]], ["steps"]
+            )
+    return False
 
 
 def _folders(command: Command, config: Config, label: str) -> dict[Path, range]:

@@ -93,6 +93,7 @@ class Job:
     threads: int = 0  # 0 leaves them as they are
     parent: Path | None = None  # the run from whose checkpoint this one starts
     advise: bool = True  # whether a warning of divergence proposes a cure
+    compile: bool = False  # whether the user's own code goes into a CUDA graph
     _functions: dict[str, str] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -278,7 +279,8 @@ class Job:
             def stages() -> Iterator[None]:
                 # Only now is it known that the checkpoint loads, and that the run goes on.
                 self._write(record)
-                return loop.train(state, accelerate.choose(state) if self.accelerate else None)
+                fast = accelerate.choose(state, compile=self.compile) if self.accelerate else None
+                return loop.train(state, fast)
 
             yield from train_until_done(
                 self.folder, state, stages, self.checkpoint_every, monitor, inherited

@@ -12,6 +12,7 @@ import torch
 from full.config import CHANGES, Config, preset
 from full.control import make_env
 from full.envs.foreign import is_repeatable
+from full.envs.opengl import renderer_name
 from full.envs.tasks import EPISODE_STEPS, TASKS, is_atari
 from full.runs.resources import (
     choose_precision,
@@ -46,6 +47,8 @@ def print_settings(
     usual = Config(algorithm=config.algorithm)
     changes = " ".join(departures(config, usual, ("task", "steps", "action_repeat")))
     say(f"Device    {device_name(device)}, {choose_precision(config.precision, device)}")
+    if config.frames and config.task in TASKS:
+        say(f"Renderer  {renderer_name()}")
     say(f"Method    {label}, on {config.task}, seeds {seeds[0]} to {seeds[-1]}")
     say(
         f"Length    {config.steps:,} simulator steps at action repeat {config.action_repeat}, "

@@ -18,8 +18,8 @@ from full.envs.actions import Discrete
 from full.envs.pool import require_kind
 from full.envs.simulator import Simulator
 from full.envs.tasks import Frames
+from full.flags import DEVICES
 from full.runs import builds
-from full.runs.running import DEVICES
 from full.training.state import buffer_size, make_setup
 from mvp.core.frames import frames_needed
 from mvp.core.optim import Learner

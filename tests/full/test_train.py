@@ -18,7 +18,7 @@ from full import control, runner
 from full.config import CHANGES, PRESETS, Config
 from full.runs import preflight, resources
 from full.runs.job import Job
-from full.train import main
+from full.train import EARLIER_PRESETS, LESS_EVALUATION, main
 from full.training import loop
 from full.training.state import make_state
 from mvp.lab.storage.files import claim
@@ -312,6 +312,7 @@ def test_any_other_change_is_refused_and_named(out, capsys):
 def test_a_run_that_an_earlier_version_of_its_preset_started_continues(monkeypatch):
     flags = "--task Pendulum-v1 --episode-steps 2 --device cpu".split()  # noqa: SIM905
     monkeypatch.setitem(CHANGES, "default", {})
+    monkeypatch.setitem(EARLIER_PRESETS, "default", {})
     main([*flags, "--steps", "2"])
     monkeypatch.setitem(CHANGES, "default", {"eval_every": 7, "tau": 0.5})
     main([*flags, "--steps", "4", "--seeds", "2"])
@@ -319,6 +320,18 @@ def test_a_run_that_an_earlier_version_of_its_preset_started_continues(monkeypat
     stored = [record(path) for path in Path("runs").rglob("seeds-*")]
     assert [(one["completed_steps"], one["settings"]["tau"]) for one in stored] == [(4, 0.005)] * 2
     assert record(Path("new"))["settings"]["tau"] == 0.5
+
+
+def test_only_a_long_new_run_evaluates_less(monkeypatch):
+    def settings(*flags):
+        main([*"--task Pendulum-v1 --episode-steps 2 --device cpu".split(), *flags])  # noqa: SIM905
+        return tuple(map(record(Path(flags[1]))["settings"].get, LESS_EVALUATION))
+
+    monkeypatch.setattr("full.train.LONG_RUN", 4)
+    paper, less = (10_000, 10, 5000), (25_000, 3, 25_000)
+    assert [settings("--out", "short", "--steps", steps) for steps in "24"] == [paper, paper]
+    assert settings("--out", "long", "--steps", "4") == less
+    assert settings("--out", "asked", "--steps", "4", "--log-every", "5000") == paper
 
 
 def test_a_run_keeps_its_label(out, capsys):

@@ -39,9 +39,9 @@ def train_on_both(name, folder, **changes):
     config, chosen = Config(**SHORT | CASES[name] | changes), []
     choose, draw_noise = accelerate.choose, loop.draw_noise
 
-    def choose_a_graph(state, *_, **__):
+    def keep_the_choice(*arguments, **flags):
         with patch.object(loop, "draw_noise", draw_noise):  # or it would count as an edit
-            chosen.append(choose(state, compile=True))
+            chosen.append(choose(*arguments, **flags))
         return chosen[-1]
 
     def draw_on_the_cpu(state, group):  # a GPU's generator makes other numbers from the same seed
@@ -52,11 +52,13 @@ def train_on_both(name, folder, **changes):
     with patch.object(Job, "draw", lambda job: None):
         cpu = train(config, folder / "cpu", SEEDS, device="cpu", accelerate=False)
         with (
-            patch.object(accelerate, "choose", choose_a_graph),
+            patch.object(accelerate, "choose", keep_the_choice),
             patch.object(loop, "draw_noise", draw_on_the_cpu),
         ):
             for part in (replace(config, steps=8), config):
-                gpu = train(part, folder / "gpu", SEEDS, device="cuda", simulator_workers=0)
+                gpu = train(
+                    part, folder / "gpu", SEEDS, device="cuda", simulator_workers=0, compile=True
+                )
     return gpu, cpu, {getattr(learn, "path", "eager") for learn in chosen}
 
 
