@@ -9,7 +9,7 @@ from tests.full import tiny
 from tests.full.algorithms import test_sac
 from tests.mvp import test_dqn
 
-SHARED = {"mvp/core/optim.py", "mvp/core/batching/stack.py", "mvp/core/batching/backprop.py"}
+SHARED = {"mvp/core/optim.py", "mvp/core/batching/stack.py", "mvp/core/batching/layers.py"}
 
 
 def files_in_updates(state, finish):
@@ -37,7 +37,11 @@ def files_in_updates(state, finish):
 @pytest.mark.parametrize("algorithm", ["sac", "td3"])
 def test_on_a_control_task(algorithm):
     state = test_sac.start(algorithm=algorithm, ofn=True, steps=20)
-    assert files_in_updates(state, test_sac.finish) == {f"full/algorithms/{algorithm}.py", *SHARED}
+    assert files_in_updates(state, test_sac.finish) == {
+        f"full/algorithms/{algorithm}.py",
+        "mvp/core/nets.py",
+        *SHARED,
+    }
 
 
 def test_on_the_lake():

@@ -11,13 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mvp.core.batching.backprop import Perceptron, by_hand
 from mvp.core.nets import OFN, Scalar, flatten, linear_layers
 
 Layer = Callable[..., Tensor]
 # These treat each row of their input alone and hold no weights, so they serve as they are.
 ROWWISE = (nn.ReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.LeakyReLU, OFN)
-WIDE = 32  # inputs
 
 
 def can_batch(layer: nn.Module) -> bool:
@@ -34,7 +32,7 @@ def can_batch(layer: nn.Module) -> bool:
 
 class BatchedNetwork:
     def __init__(
-        self, owner: object, network: nn.Module, tensors: list[Tensor], hidden_dtype: torch.dtype
+        self, network: nn.Module, tensors: list[Tensor], hidden_dtype: torch.dtype
     ) -> None:
         """`tensors` stand for the network's parameters, and then for its buffers.
 
@@ -50,7 +48,7 @@ class BatchedNetwork:
             if isinstance(layer, nn.Linear):
                 weight, bias = stacked[layer.weight], stacked.get(layer.bias)
                 dtype = hidden_dtype if layer in hidden else full
-                self._layers.append(partial(_linear, owner, weight, bias, dtype))
+                self._layers.append(partial(_linear, weight, bias, dtype))
             elif isinstance(layer, nn.ReLU) and isinstance(before, nn.Linear):
                 self._layers.append(torch.relu_)  # nothing else reads the product
             elif isinstance(layer, nn.LayerNorm):
@@ -62,20 +60,16 @@ class BatchedNetwork:
                 self._layers.append(float(layer.p))
             else:
                 self._layers.append(layer.forward)
-        self._starts_linear = isinstance(next(flatten(network)), nn.Linear)
 
-    def __call__(self, x: Tensor, fixed: int, dropout: Layer, training: Sequence[int]) -> Tensor:
-        """The first `fixed` inputs may be given a gradient of zero. `dropout` is fn(rate, x).
-
-        `training` lists the entries whose running statistics move.
-        """
-        for depth, layer in enumerate(self._layers):
+    def __call__(self, x: Tensor, dropout: Layer, training: Sequence[int]) -> Tensor:
+        """`dropout` is fn(rate, x). `training` lists the entries whose running statistics move."""
+        for layer in self._layers:
             if isinstance(layer, float):
                 x = dropout(layer, x)
             elif isinstance(layer, BatchNorm):
                 x = layer(x, training)
             else:
-                x = layer(x, fixed) if depth == 0 and self._starts_linear else layer(x)
+                x = layer(x)
         return x
 
 
@@ -113,23 +107,10 @@ class BatchNorm:
         return y.view(len(x), -1, x.shape[1]).mT
 
 
-def _linear(
-    owner: object,
-    weight: Tensor,
-    bias: Tensor | None,
-    dtype: torch.dtype,
-    x: Tensor,
-    fixed: int = 0,
-) -> Tensor:
+def _linear(weight: Tensor, bias: Tensor | None, dtype: torch.dtype, x: Tensor) -> Tensor:
     x, weight = x.to(dtype), weight.to(dtype)
-    if bias is None:
-        return (
-            weight @ x.mT
-        ).mT  # batch norm usually follows, and reads this layout without a copy
-    # Autograd gives a weight's gradient transposed, and on a CPU undoing that for a wide layer
-    # takes several times as long as the product.
-    if x.shape[-1] >= WIDE and by_hand(x):
-        return Perceptron(owner, [weight, bias.to(dtype)], dtype)(x, fixed)
+    if bias is None:  # batch norm usually follows, and it reads this layout without a copy
+        return (weight @ x.mT).mT
     return torch.baddbmm(bias.to(dtype).unsqueeze(1), x, weight.mT)
 
 

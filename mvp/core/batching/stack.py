@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mvp.core.batching.backprop import Perceptron, by_hand, perceptron_for
 from mvp.core.batching.guard import is_unchanged
 from mvp.core.batching.layers import BatchedNetwork, can_batch
 from mvp.core.batching.precision import is_convolutional, round_hidden_layers
@@ -54,7 +53,6 @@ class Stack:
         self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in self[0].modules())
         # Whether an input's output is the same every time, and whatever else is in the batch.
         self.deterministic = self.batched and not (self.has_dropout or self.has_buffers)
-        self._perceptron: Perceptron | None = None
         self.buffers: list[Tensor] = []  # of a batched network, each with a leading axis of runs
         self._leaves: list[Tensor]  # what autograd differentiates
         if self.batched:
@@ -83,18 +81,12 @@ class Stack:
             if isinstance(each[0], Tensor):
                 return self._joined(each)
             return tuple(self._joined(outputs) for outputs in zip(*each, strict=True))
-        x, fixed = inputs[0], 0
-        if len(inputs) > 1:  # the actor's loss needs a gradient for the action, and none for obs
-            x, fixed = torch.cat(inputs, dim=-1), 0 if x.requires_grad else x.shape[-1]
-        if self._members > 1:
-            x = x.repeat_interleave(self._members, dim=0)
-        if self._perceptron and by_hand(x):
-            x = self._perceptron(x, fixed)
-        else:
-            size = self._members
-            entries = [run * size + member for run in runs for member in range(size)]
-            x = self._layers(x, fixed, partial(self._dropout, runs), entries)
-        return x.unflatten(0, (-1, self._members)) if self._ensemble else x
+        x, size = torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0], self._members
+        if size > 1:
+            x = x.repeat_interleave(size, dim=0)
+        entries = [run * size + member for run in runs for member in range(size)]
+        x = self._layers(x, partial(self._dropout, runs), entries)
+        return x.unflatten(0, (-1, size)) if self._ensemble else x
 
     @property
     def value(self) -> Tensor:
@@ -103,19 +95,11 @@ class Stack:
 
     def backward(self, loss: Tensor, *others: "Stack") -> None:
         """Put the gradient of each run's loss in `grads`, and in those of the `others`."""
-        stacks, leaves, homes = (self, *others), list[Tensor](), list[Tensor]()
-        for stack in stacks:
-            leaves += stack._leaves
-            homes += stack._leaf_grads
-            if stack._perceptron:
-                stack._perceptron.room = stack._leaf_grads  # what it writes there needs no copying
-        Perceptron.stepping = stacks
-        try:
-            # Each loss has weight 1, as in a sum. In a mean, a run's gradient would depend on how
-            # many neighbours it has.
-            grads = torch.autograd.grad(loss, leaves, self._ones, materialize_grads=True)
-        finally:
-            Perceptron.stepping = ()
+        leaves = [leaf for stack in (self, *others) for leaf in stack._leaves]
+        homes = [home for stack in (self, *others) for home in stack._leaf_grads]
+        # Each loss has weight 1, as in a sum. In a mean, a run's gradient would depend on how many
+        # neighbours it has.
+        grads = torch.autograd.grad(loss, leaves, self._ones, materialize_grads=True)
         torch._foreach_copy_(homes, grads)
 
     @contextmanager
@@ -167,8 +151,7 @@ class Stack:
         every_member = [member for copy in self._copies for member in members(copy)]
         buffers = [_join_buffers(every_member, name) for name, _ in first.named_buffers()]
         self.buffers = [buffer.view(len(self), -1) for buffer in buffers]
-        self._layers = BatchedNetwork(self, first, [*self._leaves, *buffers], hidden_dtype)
-        self._perceptron = perceptron_for(self, first, self._leaves, hidden_dtype)
+        self._layers = BatchedNetwork(first, [*self._leaves, *buffers], hidden_dtype)
 
     def _dropout(self, runs: Sequence[int], rate: float, x: Tensor) -> Tensor:
         if not len(runs):

@@ -115,7 +115,6 @@ def compare_compiled(backend, capsys, **changes):
     )
 
 
-# Narrow in bf16, because uncompiled wide layers round once more, before they add the bias.
 @pytest.mark.parametrize(
     "changes",
     [

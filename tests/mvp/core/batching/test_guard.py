@@ -39,9 +39,8 @@ def lake(**changes):
 
 
 PATHS = {
-    "by hand": control(),
     "kernel": control(accelerate.choose),
-    "batched layers": control(activation="elu"),
+    "batched layers": control(),
     "bf16": control(precision="bf16"),
     "oneDNN": control(lambda state: onednn.products()(loop.learn)),
     "graph": control(lambda state: FixedUpdates(state, state.agent, tape.capture)),
