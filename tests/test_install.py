@@ -5,9 +5,12 @@ import shutil
 import subprocess
 import sys
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+
+from full.control import DM_CONTROL
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent
@@ -35,12 +38,19 @@ def home(tmp_path):
 
 def new_python(home):
     venv.create(home / "env", with_pip=True)
-    shutil.copy(ROOT / "constraints.txt", home)
+    # The torch that runs the tests, because the newest may be a download of gigabytes.
+    (home / "constraints.txt").write_text(f"torch=={version('torch').partition('+')[0]}\n")
     return home / "env" / ("Scripts" if os.name == "nt" else "bin") / "python"
 
 
 def install(python, requirement, home):
     succeed(python, "-m", "pip", "install", "-c", "constraints.txt", requirement, cwd=home)
+
+
+def install_full(python, requirement, home):
+    install(python, requirement, home)
+    if sys.version_info >= (3, 13):
+        succeed(python, "-m", "pip", "install", "--no-deps", DM_CONTROL, "dm-env", cwd=home)
 
 
 def assert_both_commands_run(*start, cwd):
@@ -59,14 +69,14 @@ def test_a_wheel_without_and_with_the_extra(home):
     assert refused.returncode == 2
     assert "[full]" in refused.stderr
     assert "Traceback" not in refused.stderr
-    install(python, f"{wheel}[full]", home)
+    install_full(python, f"{wheel}[full]", home)
     assert_both_commands_run(python, "-m", cwd=home)
 
 
 def test_a_git_url(home):
     python = new_python(home)
     url = ROOT.as_uri().replace("file://", "git+file://localhost")  # older pips insist on a host
-    install(python, f"primacy-lab[full] @ {url}", home)
+    install_full(python, f"primacy-lab[full] @ {url}", home)
     assert_both_commands_run(python, "-m", cwd=home)
 
 
