@@ -17,8 +17,8 @@ import full.watch
 import mvp.config
 import mvp.report
 import mvp.watch
+from full.flags import MachineFlags
 from full.loading import NAMES
-from full.runs.running import Running
 from full.sweeps.sbatch import Slurm
 from mvp import prime, sampling, sweep
 from mvp.experiments.replaying import Replaying
@@ -77,7 +77,7 @@ def test_the_walk_from_an_idea_to_a_figure(tmp_path, monkeypatch, capsys):
     exec(blocks("research.md", "python")[0], {})
     scores = pd.read_csv("runs/study/scores.csv")
     assert len(scores) == scores["q_mean"].nunique() == 12 and scores["resets"].sum() == 6
-    assert re.search(r"\{SAC\}.*\n\{Ours\}", Path("runs/paper/scores.tex").read_text())
+    assert re.search(r"\nSAC & .*\nOurs & ", Path("runs/paper/scores.tex").read_text())
     assert Path("runs/paper/curves.pdf").exists()
     assert "warning: --" not in capsys.readouterr().err
 
@@ -91,7 +91,7 @@ def undocumented(groups, text):
 def test_every_flag_is_documented():
     commands = [module.Command for module in (sweep, sampling, prime, full.train, full.sweep)]
     algorithms = [full.config.Config(algorithm=name) for name in NAMES]
-    groups = [mvp.config.Config, *algorithms, Replaying, Running, *commands]
+    groups = [mvp.config.Config, *algorithms, Replaying, MachineFlags, *commands]
     assert not undocumented(groups, "".join(PAGES.values()))
 
 

@@ -7,7 +7,7 @@ import torch
 
 from full.config import Config as Control
 from full.diagnosis import findings
-from full.runs import checks as control
+from full.runs import preflight as control
 from full.stored import load
 from lessons.lab import Lab
 from lessons.setups import POLE

@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Array = Any
 # Sums may be reordered, but NaN and infinity keep their meaning, since a run may diverge.
@@ -18,8 +18,8 @@ OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arc
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Decorates a part of a kernel. It is compiled together with whatever calls it."""
-    return numba.njit(function, **OPTIONS)
+    """Decorates a part of a kernel. It is compiled when a kernel calls it, and not for Python."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 def _uncounted(_: Any, arguments: Any) -> Any:

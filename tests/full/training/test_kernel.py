@@ -6,6 +6,7 @@ import sys
 from functools import wraps
 from types import ModuleType
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -106,11 +107,10 @@ def interpret(monkeypatch, part=None, old="", new=""):
         with monkeypatch.context() as patch:
             patch.setattr(jit, "Cached", lambda function, *_: function)
             patch.setattr(jit, "uncounted", lambda arguments: arguments)
-            if module is not products or "builder" not in old:
-                patch.setattr(jit, "compiled", lambda function: function)
             exec(source, vars(copy))
-        if module is products and "builder" not in old:
-            copy.multiply_in_tiles = np.matmul
+        if module is products:  # a tile has no Python source, so only its own mistake compiles it
+            tiles = "builder" in old
+            copy.multiply_in_tiles = numba.njit(copy.multiply_in_tiles) if tiles else np.matmul
         monkeypatch.setitem(sys.modules, module.__name__, copy)
         monkeypatch.setattr(kernel, module.__name__.rpartition(".")[2], copy)
     monkeypatch.setattr(update, "learn", copy.learn)
