@@ -32,8 +32,9 @@ def score(results: Stored, rule: str = "mean", with_diagnosis: bool = False) -> 
     runs, train = diagnosed(results, judge, INCIDENTAL), results.train
     rows, column = (results.scores, "score") if rule == "mean" else (train, "return")
     scores = runs[RUN].join(rows.groupby(RUN)[column].last(), on=RUN)[column]
+    runs["return"] = scores
+    runs[["lowest", "highest"]] = runs[["zero", "one"]] = 0.0, 1.0
     runs = runs.assign(
-        **{"return": scores, "lowest": 0.0, "highest": 1.0, "zero": 0.0, "one": 1.0},
         score=scores,
         measure=MEASURES[rule],
         counted=scores.notna(),

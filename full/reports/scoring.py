@@ -211,7 +211,8 @@ def _measure(runs: pd.DataFrame, rule: str) -> str:
 def _left_out(runs: pd.DataFrame) -> Iterator[str]:
     for status, why in [(ENDED, "end before"), (SKIPPED, "were not evaluated at")]:
         left = runs[runs["status"] == status]
-        for (method, at), own in left.groupby(["method", "scored_at"], sort=False):
+        for _, own in left.groupby(["method", "scored_at"], sort=False):
+            method, at = own[["method", "scored_at"]].iloc[0]
             yield (
                 f"{len(own)} run(s) of “{method}” {why} step {at:,}, so the scores leave them "
                 f"out: {run_names(own)}."

@@ -41,9 +41,9 @@ def scoring_step(rows: pd.DataFrame) -> tuple[int, bool]:
     late = rows[rows["env_step"].between(usual.min() / 2, usual.min())]
     evaluated = late.groupby(["env_step", "method"]).size().unstack()
     evaluated = evaluated.reindex(columns=ends.index.unique("method")).dropna()
-    for step, counts in evaluated[::-1].iterrows():
+    for step in evaluated.index[::-1]:
         near = (ends >= NEARLY * step).groupby("method").sum()
-        if (2 * counts > near).all():
+        if (2 * evaluated.loc[step] > near).all():
             return int(step), False
     return int(ends[ends >= NEARLY * usual].min()), True
 

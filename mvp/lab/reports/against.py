@@ -117,7 +117,8 @@ def _medians_along(panel: Axes, runs: pd.DataFrame, column: str) -> None:
 def _points(panel: Axes, x: Any, y: Any, runs: pd.DataFrame) -> str:
     """Draws a method's line through its points, and returns its colour."""
     label, index = runs[["line", "colour"]].iloc[0]
-    look = plots.style(index) | {"marker": MARKERS[index % len(MARKERS)], "linewidth": 2}
+    look = plots.style(index)
+    look |= {"marker": MARKERS[index % len(MARKERS)], "linewidth": 2}
     if 2 * len(x) <= len(runs["x"].cat.categories):  # a control, which was run at few values
         look |= {"linewidth": 0.8, "linestyle": "--", "markerfacecolor": "white"}
     panel.plot(x, y, label=plots.wrapped(label), zorder=3, **look)
@@ -131,7 +132,7 @@ def heat_map(results: Stored, setting: str, by: Sequence[str] = ()) -> Figure:
     runs = methods.along(results.runs.drop_duplicates("method"), setting, by)
     runs = runs.merge(means.assign(words=words), on="method")
     groups = [*runs.groupby(methods.panel_titles(runs, by), sort=False)]
-    figure, axes = plots.panels(len(groups), 2, tables.caption(results))
+    figure, axes = plots.panels(len(groups), 2, f"Mean {runs['measure'].iloc[0]}")
     figure.set_figwidth(figure.get_figwidth() * 1.3)
     for panel, (title, own) in zip(axes, groups, strict=True):
         table = own.pivot(index="line", columns="x", values=["value", "words"])

@@ -137,18 +137,25 @@ def logged(results: Stored, column: str) -> tuple[pd.DataFrame, str]:
             if primed and rows is results.train:
                 return rows, "updates"
             return rows, "crossing" if "crossing" in rows else "env_step"
-    known = [*{name for rows in tables if len(rows) for name in rows.select_dtypes("number")}]
+    known = [*{str(name) for rows in tables if len(rows) for name in rows.select_dtypes("number")}]
     raise InputError(f"no run has logged a column {column!r}; {suggest(column, sorted(known))}")
+
+
+def at_shared_points(rows: pd.DataFrame, x: str) -> pd.DataFrame:
+    """Returns the rows at each x where most of the seeds that were running have one.
+
+    An extended run has a row where it first ended. That row alone is no mean of the seeds.
+    """
+    counts = rows[x].value_counts()
+    spans, points = rows.groupby("seed")[x].agg(["min", "max"]).to_numpy(), counts.index.to_numpy()
+    running = ((spans[:, :1] <= points) & (points <= spans[:, 1:])).sum(axis=0)
+    return rows[rows[x].isin(points[2 * counts > running])]
 
 
 def curve(rows: pd.DataFrame, x: str, y: str, possible: stats.Limits) -> pd.DataFrame:
     """Returns the mean over seeds at each x, with Student's interval."""
-    rows = rows[np.isfinite(rows[y])]
+    rows = at_shared_points(rows[np.isfinite(rows[y])], x)
     at = rows.groupby(x)[y].agg(seeds="count", value="mean", deviation="std")
-    # An extended run has a row where it first ended. That row alone is no mean of the seeds.
-    spans = rows.groupby("seed")[x].agg(["min", "max"]).to_numpy()
-    running = (spans[:, :1] <= at.index.to_numpy()) & (at.index.to_numpy() <= spans[:, 1:])
-    at = at[2 * at["seeds"] > running.sum(axis=0)]
     low, high = stats.around(at["value"], stats.half_width(at["deviation"], at["seeds"]), possible)
     return at[["seeds", "value"]].assign(low=low, high=high)
 

@@ -41,7 +41,9 @@ def curves(
     runs = in_panels(runs, by, lines)
     shown = names[:1] if lines == "column" else names
     cells = [*product((own for _, own in runs.groupby("panel", sort=False)), shown)][:MOST_PANELS]
-    figure, axes = plots.grid(len(cells), len(shown), title or plots.common_title(runs))
+    medians = [name for name in names if sources[name][0] is results.train and name != "return"]
+    key = "" if lines == "seed" else _key(runs, len(medians) < len(names), bool(medians))
+    figure, axes = plots.grid(len(cells), len(shown), (title or plots.common_title(runs)) + key)
     first_panels: dict[tuple[str, str], Axes] = {}
     for panel, (own, column) in zip(axes, cells, strict=True):
         # One task's panels of a column share their scale, so that they can be compared.
@@ -54,7 +56,7 @@ def curves(
         if lines == "column":
             for index, name in enumerate(names):
                 plots.mean_curve(panel, rows, axis, name, plots.NAMES.get(name, name), index)
-        elif table is results.train and column != "return":
+        elif column in medians:
             _medians(panel, own, rows, axis, column)
         else:
             _means(panel, own, rows, axis, column)
@@ -69,9 +71,25 @@ def curves(
     return plots.legend(figure, axes)
 
 
+def _key(runs: pd.DataFrame, means: bool, medians: bool) -> str:
+    """Returns a line for the title that says what the lines and the bands are."""
+    seeds = runs.groupby(["method", "task"]).size()
+    if seeds.max() == 1:
+        return ""
+    kinds = ["medians" if medians else "means"]
+    if means and medians:
+        kinds = ["mean returns, and medians of the rest"]
+    if means and seeds.max() >= plots.BAND_SEEDS:
+        kinds.append("bands: 95% intervals")
+    if medians or seeds.between(2, plots.BAND_SEEDS - 1).any():
+        kinds.append("thin lines: seeds")
+    return "\nThick lines: " + "; ".join(kinds)
+
+
 def logged_columns(results: Stored, columns: Sequence[str]) -> list[str]:
     """Returns the columns of these names, in which * stands for any text."""
-    return [one for name in columns for one in matching(results.train, name) or [name]]
+    known = [*map(str, results.train)]
+    return [one for name in columns for one in matching(known, name) or [name]]
 
 
 def in_panels(runs: pd.DataFrame, by: Sequence[str] = (), lines: str = "method") -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -46,6 +47,7 @@ def data_and_compute(results: Stored) -> Figure:
         )
     by_compute.set(xlabel="updates", ylabel="IQM of evaluation return")
     by_compute.set_xscale("log" if rows["x"].any() else "linear")
+    by_compute.tick_params(which="minor", labelbottom=False)
     return plots.legend(figure, [by_compute])
 
 
@@ -99,7 +101,7 @@ def improvement(results: Stored) -> Figure:
         words += [
             f"\n{a:.2f}–{b:.2f}" if a <= b else "" for a, b in rows[["low", "high"]].to_numpy()
         ]
-    table = rows.assign(words=words).pivot(index="method", columns="over")
+    table: Any = rows.assign(words=words).pivot(index="method", columns="over")
     # Numbers stand for the names along the bottom, where long names would not fit.
     chances = table["value"].loc[names, names].set_axis([*map(str, range(1, count + 1))], axis=1)
     chances = chances.set_axis([f"{name}  [{place}]" for place, name in enumerate(names, 1)])

@@ -41,7 +41,9 @@ def with_lines(runs: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
         {name: value for name, value in own.items() if name not in settings}
         for own in methods["method_settings"]
     ]
-    names = [_without(*one, settings) for one in methods[["method", "settings"]].to_numpy()]
+    names = [
+        _without(name, own, settings) for name, own in methods[["method", "settings"]].to_numpy()
+    ]
     lines = pd.Series(labels(rest, names), methods["method"])
     # Names of the user's, such as "slow" and "fast", need not mention the setting at all.
     cells = pd.DataFrame({name: values(methods, name).to_numpy() for name in settings}, lines.index)
@@ -68,7 +70,7 @@ def nearest(runs: pd.DataFrame, wanted: Mapping[str, Sequence[float]]) -> pd.Dat
     """Returns the runs whose settings are the nearest to the wanted values."""
     for setting, targets in wanted.items():
         found = values(runs, setting).astype(float)
-        runs = runs[found.isin([found[(found - target).abs().idxmin()] for target in targets])]
+        runs = runs[found.isin([found.iloc[(found - one).abs().argmin()] for one in targets])]
     return runs
 
 

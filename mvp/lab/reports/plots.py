@@ -18,11 +18,10 @@ from mvp.lab.storage.files import atomic
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
-SWITCH: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}
 RESET: dict[str, Any] = {"marker": "v", "markersize": 5, "linestyle": "none"}
-BOUND = {"linestyle": (0, (1, 1)), "linewidth": 1.8}
+BOUND: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 1.8}
 MARKS: dict[str, dict[str, Any]] = {
-    "the task switches": SWITCH,
+    "the task switches": {"linestyle": "--", "linewidth": 1.1},
     "end of priming": {"linestyle": "-.", "linewidth": 0.9},
     "step of the scores": {"linewidth": 0.8},
     "reset or other intervention": RESET,
@@ -150,6 +149,7 @@ def mean_curve(
 def seed_curves(panel: Axes, rows: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
     """Draws the median among the seeds, for values that a few seeds carry off to infinity."""
     _thin_lines(panel, rows, x, y, index)
+    rows = compare.at_shared_points(rows, x)
     # A seed that has gone NaN counts as larger than any other, and is not dropped.
     median = rows[y].fillna(np.inf).groupby(rows[x]).median()
     band(panel, pd.DataFrame({"value": median, "low": np.nan, "high": np.nan}), label, index)
@@ -169,7 +169,7 @@ def cells(panel: Axes, values: pd.DataFrame, words: pd.DataFrame, **colouring: A
         if np.isfinite(value):
             colour = "white" if sum(image.cmap(image.norm(value))[:3]) < 1.45 else "black"
             look = {"ha": "center", "va": "center", "size": 9, "color": colour}
-            panel.text(column, row, words.to_numpy()[row, column], look)
+            panel.text(column, row, str(words.iloc[row, column]), look)
     panel.set_xticks(range(values.shape[1]), map(literal, values.columns))
     name_rows(panel, [*values.index])
     panel.set_facecolor("0.8")  # an empty cell must not look like a middling value

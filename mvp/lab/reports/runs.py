@@ -45,8 +45,8 @@ def diagnosed(results: Stored, judge: Judge | None, incidental: Collection[str])
     return runs.assign(
         nan=nan,
         diverged=nan | pd.Series(flagged),
-        findings=findings,
-        method_settings=method_settings,
+        findings=pd.Series(findings),
+        method_settings=pd.Series(method_settings),
     )
 
 

@@ -82,8 +82,11 @@ def median_table(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Returns each method's median and range over seeds, for values that can explode."""
     # A run that has gone NaN counts as larger than any other, and is not dropped.
     by_method = rows[[*columns]].fillna(np.inf).groupby(rows["method"], sort=False)
-    table = by_method.agg(lambda own: f"{own.median():.3g} ({own.min():.3g} to {own.max():.3g})")
-    return table.add_suffix(": median (range)")
+    return by_method.agg(_median_and_range).add_suffix(": median (range)")
+
+
+def _median_and_range(values: pd.Series) -> str:
+    return f"{values.median():.3g} ({values.min():.3g} to {values.max():.3g})"
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -110,9 +113,9 @@ def _markdown(words: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", words)
 
 
-def _latex(words: str) -> str:
+def _latex(cell: object) -> str:
     # Without braces, a name that starts with [ or * would be read as part of the line before.
-    words = words.translate(str.maketrans(LATEX))
+    words = str(cell).translate(str.maketrans(LATEX))
     return f"{{{words}}}" if words.startswith(("[", "*")) else words
 
 

@@ -10,8 +10,8 @@ from full.config import Config
 from full.envs.tasks import DMC15, DOG
 from full.experiments.named import EXPERIMENTS
 from full.reports.scoring import effective_lr
-from full.runner import Job
-from full.runs.checks import warnings_for
+from full.runs.job import Job
+from full.runs.preflight import warnings_for
 from full.stored import load
 from mvp.lab.commands.experiment import SIZES
 from mvp.lab.reports import plots
