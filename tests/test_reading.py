@@ -1,4 +1,4 @@
-"""One update, from its batch to its last optimiser step, passes through at most four files."""
+"""One update, from its batch to its last optimiser step, passes through four files, and OFN's."""
 
 import sys
 from pathlib import Path

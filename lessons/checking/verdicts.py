@@ -31,7 +31,6 @@ READY_MADE = (
     "mvp.core.heads.",
     "mvp.core.nets.OFN.",
     "mvp.core.optim.adam.",
-    "mvp.core.batching.backprop.",
     "mvp.lab.stats.",
     "mvp.lab.diagnosis.",
     "lessons.instructor.solutions.",

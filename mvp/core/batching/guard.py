@@ -23,6 +23,7 @@ CORE = (
     "mvp.core.nets",
     "mvp.core.optim",
     "mvp.core.samplers",
+    "mvp.core.seeding",
     "mvp.core.state",
     "mvp.core.batching.layers",
     "mvp.core.batching.stack",
