@@ -218,8 +218,8 @@ def _left_out(runs: pd.DataFrame) -> Iterator[str]:
                 f"out: {run_names(own)}."
             )
     early = runs[runs["counted"] & ~runs["nan"] & (runs["last_step"] < runs["planned"])]
-    for method, own in early.groupby("method", sort=False):
-        yield f"{len(own)} run(s) of “{method}” are unfinished: {run_names(own)}."
+    for name, own in early.groupby("method", sort=False):
+        yield f"{len(own)} run(s) of “{name}” are unfinished: {run_names(own)}."
     scored = runs[runs["score"].notna()]
     tasks, counted = (
         set(scored["task"]),

@@ -44,12 +44,8 @@ def curves(
     medians = [name for name in names if sources[name][0] is results.train and name != "return"]
     key = "" if lines == "seed" else _key(runs, len(medians) < len(names), bool(medians))
     figure, axes = plots.grid(len(cells), len(shown), (title or plots.common_title(runs)) + key)
-    first_panels: dict[tuple[str, str], Axes] = {}
+    _share_scales(axes, [(own["task"].iloc[0], column) for own, column in cells])
     for panel, (own, column) in zip(axes, cells, strict=True):
-        # One task's panels of a column share their scale, so that they can be compared.
-        first = first_panels.setdefault((own["task"].iloc[0], column), panel)
-        if first is not panel:
-            panel.sharey(first)
         table, usual = sources[column]
         axis = x if x and table is results.train else usual
         rows = table.merge(own[[*RUN, "legend"]], on=RUN)
@@ -69,6 +65,13 @@ def curves(
         panel.locator_params(axis="x", nbins=5, integer=True)
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     return plots.legend(figure, axes)
+
+
+def _share_scales(axes: Sequence[Axes], kinds: Sequence[tuple[str, str]]) -> None:
+    """Gives one task's panels of a column one y axis, so that they can be compared."""
+    for panel, kind in zip(axes, kinds, strict=True):
+        if (first := axes[kinds.index(kind)]) is not panel:
+            panel.sharey(first)
 
 
 def _key(runs: pd.DataFrame, means: bool, medians: bool) -> str:
@@ -171,6 +174,7 @@ def _mark_resets(panel: Axes, runs: pd.DataFrame, x: str, resets: Resets) -> Non
     """Draws a row of triangles above the curves for each method that has resets."""
     found = runs.drop_duplicates("method")[["method", "colour"]].to_numpy()
     rows = [(moments, colour) for method, colour in found if len(moments := resets(method, x))]
+    panel.autoscale(axis="y")  # a panel that shares this axis may have fixed its limits
     scale = panel.yaxis.get_transform()  # so that the room is the same on a logarithmic axis
     low, high = scale.transform(panel.get_ylim())
     panel.set_ylim(*scale.inverted().transform([low, high + 0.05 * len(rows) * (high - low)]))

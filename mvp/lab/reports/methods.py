@@ -62,7 +62,8 @@ def _without(label: str, own: Mapping[str, Any], settings: Sequence[str]) -> str
         spellings = [word(name, own[name]), f"{name}={text(own[name])}"]
         if name == "replay_ratio":
             spellings += [f"ratio={text(own[name])}", f"ratio {text(own[name])}"]
-        label = re.sub(rf"(^| )({'|'.join(map(re.escape, spellings))}),?(?= |$)", "", label)
+        start = " " if isinstance(own[name], bool) else "^| "  # a leading "ofn" is a method's name
+        label = re.sub(rf"({start})({'|'.join(map(re.escape, spellings))}),?(?= |$)", "", label)
     return label.strip(", ") or PLAIN
 
 

@@ -301,6 +301,13 @@ def test_a_diverged_seed_is_counted_marked_and_kept_in_the_median():
     assert (q.get_xlabel(), marked(q, "end of priming")) == ("updates", [1])
 
 
+def test_one_tasks_panels_of_q_share_one_scale():
+    for name, q in [("a", 1), ("b", 1e9), ("c", 1)]:
+        run_folder(name, name, {0: [0, 1, 2]}, q=q)
+    axes = figures.curves(score(load(".")), "q_mean", by=["method"]).axes
+    assert {(panel.get_yscale(), panel.get_ylim()[1] > 1e9) for panel in axes} == {("symlog", True)}
+
+
 def test_the_cells_of_data_and_compute_are_iqms():
     run_folder("1", "a", {seed: [0, x] for seed, x in enumerate([0, 10, 20, 900])}, steps=100)
     cells, _ = figures.data_and_compute(score(load("."))).axes
