@@ -24,8 +24,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(SCRIPTS / "python")
-# The release that CI tests; then any, for a Python or a system that has no build of that one.
-TORCHES = ("torch==2.13.0", "torch>=2.11")
+PINS = ROOT / "constraints.txt"
+TORCH_PIN = re.compile(r"^torch==\S+", re.MULTILINE)
 # It prints where torch is installed. It fails if torch is too old, or cannot use the card.
 TRY_TORCH = """
 import os, sys, torch
@@ -42,7 +42,10 @@ CHECKS = [
 
 
 def pip(*arguments: str, may_fail: bool = False) -> bool:
-    command = [PYTHON, "-m", "pip", "install", "-q", "-c", "constraints.txt", *arguments]
+    # Without the pin of torch, which would replace the one that `provide_torch` has chosen.
+    others = VENV / PINS.name
+    others.write_text(TORCH_PIN.sub("", PINS.read_text(encoding="utf-8")), encoding="utf-8")
+    command = [PYTHON, "-m", "pip", "install", "-q", "-c", f"{VENV.name}/{PINS.name}", *arguments]
     failed = subprocess.call(command, cwd=ROOT, stderr=subprocess.DEVNULL if may_fail else None)
     if failed and not may_fail:
         sys.exit("error: pip failed, as it says above. docs/install.md has the steps one by one.")
@@ -86,8 +89,8 @@ def install_torch(build: str, index: str) -> None:
     if sys.platform == "darwin" or {"PIP_INDEX_URL", "PIP_FIND_LINKS"} & os.environ.keys():
         source = []
     flags = "--force-reinstall", "--no-deps", *source
-    if not pip(*flags, TORCHES[0], may_fail=True):
-        pip(*flags, TORCHES[1])
+    if not pip(*flags, *TORCH_PIN.findall(PINS.read_text(encoding="utf-8")), may_fail=True):
+        pip(*flags, "torch>=2.11")  # the pinned release has no build for this Python or system
     if build != "cpu":
         pip(*source, "torch")  # its CUDA libraries
 
@@ -95,7 +98,7 @@ def install_torch(build: str, index: str) -> None:
 def install(*extras: str) -> None:
     """Once for each extra, and again when the requirements change or the folder moves."""
     project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
-    wanted = f"{ROOT}{project}{(ROOT / 'constraints.txt').read_text(encoding='utf-8')}"
+    wanted = f"{ROOT}{project}{PINS.read_text(encoding='utf-8')}"
     digest = hashlib.sha256(wanted.encode()).hexdigest()[:12]
     stamps = [VENV / f"installed-{extra}-{digest}" for extra in extras]
     if all(stamp.exists() for stamp in stamps):

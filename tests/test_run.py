@@ -56,6 +56,16 @@ def test_a_cpu_build_is_kept_unless_there_is_a_card(cards, kept, pips, monkeypat
     assert (not pips) == kept
 
 
+def test_pip_is_held_to_every_pin_but_that_of_torch(tmp_path, monkeypatch):
+    commands = []
+    (tmp_path / ".venv").mkdir()
+    monkeypatch.setattr(run, "VENV", tmp_path / ".venv")
+    monkeypatch.setattr(run.subprocess, "call", lambda command, **_: commands.append(command))
+    run.pip("-e", ".")
+    pins = (tmp_path / commands[0][commands[0].index("-c") + 1]).read_text(encoding="utf-8")
+    assert "\nruff==" in pins and "torch==" not in pins
+
+
 def test_a_new_environment_shares_the_torch_of_the_python_that_made_it(tmp_path, monkeypatch):
     packages = tmp_path / "mes élèves"
     (packages / "torch").mkdir(parents=True)
