@@ -66,6 +66,7 @@ def _as_lists(node: Any) -> Any:
         return ["f", *(_as_lists(one) for one in node.values if getattr(one, "value", None) != "")]
     if isinstance(node, ast.AST):
         parts = [(name, _as_lists(part)) for name, part in sorted(ast.iter_fields(node))]
+        parts = [part for part in parts if part != ("is_lazy", 0)]  # of imports, from Python 3.15
         return [type(node).__name__, *(part for part in parts if part[1] not in (None, []))]
     return [_as_lists(one) for one in node] if isinstance(node, list) else node
 

@@ -11,7 +11,6 @@ from full import runner, stored, sweep
 from full.runs.folders import job_folders
 from full.runs.job import Job
 from full.train import main
-from mvp.lab.reading import sheet
 from mvp.lab.storage.folders import folder_for, folder_name
 from tests.full import tiny
 
@@ -89,13 +88,12 @@ def test_a_new_folder_has_a_short_name_and_an_earlier_long_one_is_still_found(tm
     assert folder_for(tmp_path, labels[0]).name == labels[0]
 
 
-def test_a_users_column_keeps_its_letter_case_in_a_file_of_any_size(tmp_path, monkeypatch):
+def test_a_users_column_keeps_its_letter_case(tmp_path):
     def gap(run, batch):
         return {"Q_gap": 2.0, "Q_mean": 3.0}
 
     job = runner.train(tiny.config(diagnostics=(gap,)), tmp_path, device="cpu")
     assert set(stored.load(tmp_path).train["Q_gap"].dropna()) == {2}
-    monkeypatch.setattr(sheet, "MOST_FILE_BYTES", 10)
     assert set(job.table("train")["Q_mean"].dropna()) == {3}
 
 

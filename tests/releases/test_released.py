@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 
 from mvp import released
@@ -16,6 +18,12 @@ def test_comments_docstrings_and_layout_do_not_count():
 
 def test_the_hash_is_the_same_on_every_python():
     assert released.source_hash(SOURCE) == "93426358563638b8"
+
+
+def test_the_field_that_python_3_15_adds_to_an_import_does_not_count():
+    old, new = (ast.parse("import a").body[0] for _ in range(2))
+    new._fields, new.is_lazy = ("names", "is_lazy"), 0
+    assert released._as_lists(new) == released._as_lists(old)
 
 
 @pytest.mark.parametrize(
