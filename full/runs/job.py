@@ -195,7 +195,7 @@ class Job:
 
     def edited_since(self, other: Record) -> list[str]:
         """Like `changed_code`, but for another run, whose flags may have chosen other files."""
-        both = other.get("own_files", other.get("plugins", {})).keys() & self.own_code().keys()
+        both = {*(other.get("own_files") or other.get("plugins") or ())} & {*self.own_code()}
         if not both and "own_files" not in other:
             return []
         return [name for name in self.changed_code(other) if name in {*both, *released.released()}]
