@@ -1,8 +1,10 @@
-"""Where a control run's switch and its interventions fall on a figure's x axis.
+"""Where a control run's interventions fall on a figure's x axis.
 
 The axis `x` is "env_step" or "updates". A moment that the settings do not fix is left out, such as
 the end of an episode.
 """
+
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,18 +13,22 @@ from full.config import Config
 from mvp.core.schedule import Schedule, make_schedules
 
 
-def switches(config: Config, x: str) -> list[float]:
-    return [_on_axis(config, config.switch_at, x)] if 0 < config.switch_at < config.steps else []
-
-
-def logged_switches(config: Config, rows: pd.DataFrame, x: str) -> list[float]:
-    """From a run's own rows, since it may be unfinished, or a fork at another replay ratio."""
-    steps, at = rows["env_step"], config.switch_at
-    return [float(np.interp(at, steps, rows[x]))] if 0 < at < steps.max() else []
-
-
 def interventions(config: Config, x: str) -> list[float]:
     return [_on_axis(config, at, x) for one in make_schedules(config) for at in _steps(config, one)]
+
+
+def as_logged(planned: list[float], rows: pd.DataFrame, x: str) -> list[float]:
+    """Returns the interventions that one run's rows count, at their planned moments.
+
+    Where the count and the plan disagree, as in a fork with new settings, it is the later row's.
+    """
+    moments: list[float] = []
+    made = np.diff(rows["resets"], prepend=0)
+    for (start, end), count in zip(pairwise([0, *rows[x]]), made, strict=True):
+        if count:
+            due = [at for at in planned if start <= at < end]
+            moments += due if len(due) == count else [end]
+    return moments
 
 
 def _steps(config: Config, schedule: Schedule) -> list[float]:

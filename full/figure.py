@@ -1,8 +1,5 @@
 """The figure of one training folder."""
 
-from itertools import pairwise
-
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -27,20 +24,6 @@ def training_figure(
     first = rows[rows["seed"] == rows["seed"].min()]
 
     def resets(_: str, x: str) -> list[float]:
-        return _resets(first, x, events.interventions(config, x))
+        return events.as_logged(events.interventions(config, x), first, x)
 
     return figures.curves(results, *columns, x="updates", resets=resets, title=title)
-
-
-def _resets(rows: pd.DataFrame, x: str, planned: list[float]) -> list[float]:
-    """The rows count the resets, and the settings say where between two rows they fell.
-
-    Where the two disagree, as in a fork with new settings, the mark is at the later row.
-    """
-    marks: list[float] = []
-    made = np.diff(rows["resets"], prepend=0)
-    for (start, end), count in zip(pairwise([0, *rows[x]]), made, strict=True):
-        if count:
-            due = [at for at in planned if start <= at < end]
-            marks += due if len(due) == count else [end]
-    return marks

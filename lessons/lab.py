@@ -9,20 +9,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lessons import display, runs
+from lessons import runs
 from lessons.checking import examine
-from lessons.choices import Choices
 from lessons.course import EXERCISES, hand_out, lesson
 from lessons.runs import Arms, Runs
+from lessons.runtime.choices import Choices
 from lessons.setups import SEEDS, shrunk
 from mvp.lab.commands.console import in_a_notebook, say
 from mvp.lab.grid import suggest
-from mvp.lab.reports import plots
+from mvp.lab.reports import compare, figures, plots, tables
+from mvp.lab.stats import aggregate
 from mvp.lab.storage.files import write_csv
 from mvp.plugins import Plugin
 from mvp.settings import require
 
 T = TypeVar("T")
+KEY = "A band is the 95% interval of a mean. A thin line is one seed."
 # The flags of `python -m lessons run`, on their way to the script that it runs.
 FLAGS: ContextVar[Mapping[str, Any]] = ContextVar("flags")
 
@@ -65,7 +67,7 @@ class Lab:
             for name, config in arms.items():
                 if not runs.recorded_file(config, "eval").exists():
                     raise YourTurn(f"“{name}” has no recording. Run it with --size laptop.")
-            return runs.from_shelf(arms)
+            return runs.from_recordings(arms)
         if self.size == "tiny":
             arms = {name: shrunk(config) for name, config in arms.items()}
         where = seeds or self.seeds, Path(self.choices.out), self.choices.workers
@@ -86,17 +88,38 @@ class Lab:
         return Plugin.parse(f"{path}:{name}")
 
     def table(self, rows: pd.DataFrame, *columns: str) -> None:
-        """Print a line for each method in `runs.final` or `runs.primed`."""
-        say(f"\n{display.table(rows, columns)}\n")
+        """Print a line for each method in `runs.final` or `runs.primed`.
+
+        A score is a mean with its interval. All else can explode, so it is a median and a range.
+        """
+        for column in columns:
+            require(column in rows, f"there is no column {column!r}; {suggest(column, [*rows])}")
+        parts = [
+            self._scores(rows) if column == "score" else tables.median_table(rows, [column])
+            for column in columns
+        ]
+        say(f"\n{tables.as_text(pd.concat(parts, axis=1))}\n")
+
+    def _scores(self, rows: pd.DataFrame) -> pd.Series:
+        estimates = {
+            method: aggregate([own["score"]]).within(compare.limits(own, "return"))
+            for method, own in rows.dropna(subset="score").groupby("method", sort=False)
+        }
+        table = pd.DataFrame([*estimates.values()], [*estimates])
+        return tables.cells(table, rows["score"].abs().max()).rename("score: mean (95% interval)")
 
     def plot(self, name: str, results: Runs, *columns: str) -> None:
         """A panel for each column, as NAME.png; and each run's last row, as NAME.csv."""
-        self.show(name, display.figure(results, columns, self._title(name)))
+        require(columns, "name at least one column to plot")
+        scored = results.scored
+        title = self._title(f"{name}, {scored.runs['seed'].nunique()} seeds\n{KEY}")
+        drawn = figures.curves(scored, *columns, x="updates", resets=results.resets, title=title)
+        self.show(name, drawn)
         write_csv(self.folder / f"{name}.csv", results.final)
 
     def plot_grid(self, name: str, results: Runs, interval: str) -> None:
         """The score against the setting `interval`, such as "reset_every", at each replay ratio."""
-        self.show(name, display.grid(results, interval, self._title(name)))
+        self.show(name, figures.against(results.scored, interval, "score", title=self._title(name)))
         write_csv(self.folder / f"{name}.csv", results.final)
 
     def plot_recorded(self, name: str, *columns: str) -> None:
@@ -109,7 +132,7 @@ class Lab:
         """An empty figure, for a plot of your own."""
         figure, axes = plots.panels(count, title=self._title(title))
         for panel in axes:
-            panel.set_prop_cycle(color=display.COLOURS)
+            panel.set_prop_cycle(color=[plots.COLOURS[place] for place in runs.COLOUR_ORDER])
         return figure, axes
 
     def show(self, name: str, figure: Figure) -> None:
@@ -119,10 +142,9 @@ class Lab:
         plots.save(figure, path)
         say(f"Saved {path}")
         if in_a_notebook():
-            from IPython.display import Image
-            from IPython.display import display as put_in_cell
+            from IPython.display import Image, display
 
-            put_in_cell(Image(path.read_bytes()))
+            display(Image(path.read_bytes()))
 
     def _title(self, words: str) -> str:
         return f"Lesson {self.lesson.name}, {self.tier}: {words}"

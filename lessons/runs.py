@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from full import stored
+from full import events, stored
 from full.config import Config, method_label
+from full.reports.scoring import score as control_score
 from full.runs.folders import job_folders
 from full.runs.job import Job, learning_code
 from full.runs.preflight import warn_of_settings
@@ -16,12 +18,18 @@ from full.sweeps import local
 from full.sweeps.flags import make_request
 from full.sweeps.plan import stacks, unfinished
 from lessons.course import HOME
-from mvp.lab.commands.naming import departures, digest
+from mvp.lab.commands.naming import departures, describe, digest
+from mvp.lab.reading.collection import Part, Stored, combine
 from mvp.runner import sweep
+from mvp.scoring import score as lake_score
+from mvp.training.state import lake_schedules
 
 Arms = Mapping[str, Any]
-SHELF = HOME / "recorded"
-RUN = ["method", "seed"]
+RECORDINGS = HOME / "recorded"
+RUN, TABLES = ["method", "seed"], ("eval", "train")
+BLOCK = 10  # crossings in each point of a lake curve
+# Places in plots.COLOURS. Its second orange comes last, since it looks much like its first.
+COLOUR_ORDER = (0, 1, 2, 3, 6, 5, 4)
 
 
 class Runs(NamedTuple):
@@ -30,36 +38,83 @@ class Runs(NamedTuple):
     curve: pd.DataFrame  # the lake: each crossing; control: each evaluation
     train: pd.DataFrame  # the diagnostics
     arms: Arms
+    scored: Stored  # the same runs, scored as by --score mean, for figures
 
     @property
     def final(self) -> pd.DataFrame:
-        """Each run's last diagnostics, and its score.
+        """Returns each run's last diagnostics, and its score: the mean of its whole curve.
 
-        On the lake that is the share of crossings that succeed. In control it is the mean return
-        of the evaluations in the run's second half, which is steadier than the last one alone.
+        `lowest` and `highest` are the limits of a score on the run's task.
         """
-        rows, column = self.curve, "reward"
-        if column not in rows:
-            end = rows.groupby(RUN)["env_step"].transform("max")
-            rows, column = rows[rows["env_step"] > end / 2], "return"
-        scores = rows.groupby(RUN)[column].mean().rename("score")
-        return self.train.groupby(RUN).tail(1).join(scores, on=RUN)
+        scores = self.scored.runs.set_index(RUN)[["lowest", "highest", "return"]]
+        return (
+            self.train.groupby(RUN).tail(1).join(scores.rename(columns={"return": "score"}), on=RUN)
+        )
 
     @property
     def primed(self) -> pd.DataFrame:
-        """Each primed run's diagnostics at the end of its priming."""
+        """Returns each primed run's diagnostics at the end of its priming."""
         ends = self.train["method"].map({name: c.prime_updates for name, c in self.arms.items()})
         return self.train[(self.train["updates"] == ends) & (ends > 0)].groupby(RUN).head(1)
 
+    def resets(self, method: str, x: str) -> list[float]:
+        """Returns where a method's interventions fall on the x-axis of a figure."""
+        config, rows = self.arms.get(method), self.train[self.train["method"] == method]
+        if isinstance(config, Config):
+            planned = events.interventions(config, x)
+        elif config and x == "crossing":
+            by_crossing = [one for one in lake_schedules(config) if one.counter == "episodes"]
+            planned, x = (
+                [at for one in by_crossing for at in one.before(config.episodes)],
+                "episode",
+            )
+        else:
+            return []
+        return events.as_logged(planned, rows[rows["seed"] == rows["seed"].min()], x)
+
+
+def from_tables(arms: Arms, tables: Mapping[str, Mapping[str, pd.DataFrame]]) -> Runs:
+    """Scores the runs of these arms. `tables` holds each arm's tables, under the arm's name."""
+    parts = []
+    for place, (name, config) in enumerate(arms.items()):
+        task, seeds = getattr(config, "task", "lake"), sorted(set(tables[name]["train"]["seed"]))
+        # Each method has its own dashes too, so that a line shows through one that lies on it.
+        colour = COLOUR_ORDER[place % len(COLOUR_ORDER)] + place * len(COLOUR_ORDER)
+        parts.append(
+            Part(name, name, task, seeds, describe(config), {**tables[name]}, colour=colour)
+        )
+    return _scored(combine(parts, (), []), arms)
+
+
+def _scored(results: Stored, arms: Arms) -> Runs:
+    lake = len(results.crossings) > 0
+    curve, train = (
+        rows.drop(columns="task")
+        for rows in (results.crossings if lake else results.eval, results.train)
+    )
+    scored = (lake_score if lake else control_score)(results, "mean")
+    # The bound on Q, and whether a run has passed it, are for the student to work out.
+    scored = scored._replace(
+        runs=scored.runs.drop(columns=["diverged", "findings"]),
+        train=scored.train.drop(columns="bound"),
+    )
+    if lake:
+        rows = results.crossings
+        blocks = rows.assign(crossing=-(-rows["crossing"] // BLOCK) * BLOCK)
+        blocks = blocks.groupby([*RUN, "task", "crossing"], as_index=False, sort=False).mean()
+        scored = scored._replace(crossings=blocks)
+    return Runs(curve, train, arms, scored)
+
 
 def on_lake(arms: Arms, seeds: range, out: Path, workers: int) -> Runs:
-    results = sweep([*arms.values()], out / "lake", seeds, workers)
+    results, tables = sweep([*arms.values()], out / "lake", seeds, workers), {}
     number = {arm.config: index for index, arm in enumerate(results.arms)}
-    curve, train = (
-        _named({name: rows[rows["arm"] == number[config]] for name, config in arms.items()})
-        for rows in (results.tables["crossings"], results.tables["train"])
-    )
-    return Runs(curve.drop(columns="arm"), train.drop(columns="arm"), arms)
+    for name, config in arms.items():
+        tables[name] = {
+            table: rows[rows["arm"] == number[config]].drop(columns="arm")
+            for table, rows in results.tables.items()
+        }
+    return from_tables(arms, tables)
 
 
 def in_control(arms: Arms, seeds: range, out: Path, workers: int, device_name: str) -> Runs:
@@ -71,11 +126,11 @@ def in_control(arms: Arms, seeds: range, out: Path, workers: int, device_name: s
     )
     local.check(due, request)
     local.run(due, request)
-    curve, train = (
-        _named({name: pd.concat(job.table(table) for job in jobs[c]) for name, c in arms.items()})
-        for table in ("eval", "train")
-    )
-    return Runs(curve[curve["seed"].isin(seeds)], train[train["seed"].isin(seeds)], arms)
+    tables: dict[str, dict[str, pd.DataFrame]] = {name: {} for name in arms}
+    for name, table in product(arms, TABLES):
+        rows = pd.concat(job.table(table) for job in jobs[arms[name]])
+        tables[name][table] = rows[rows["seed"].isin(seeds)]
+    return from_tables(arms, tables)
 
 
 def control_jobs(config: Config, seeds: range, out: Path, device: str = "auto") -> list[Job]:
@@ -94,22 +149,17 @@ def key(config: Config) -> str:
 
 
 def recorded_file(config: Config, table: str) -> Path:
-    return SHELF / f"{key(config)}.{table}.csv"
+    return RECORDINGS / f"{key(config)}.{table}.csv"
 
 
-def from_shelf(arms: Arms) -> Runs:
-    curve, train = (
-        _named({name: pd.read_csv(recorded_file(c, table)) for name, c in arms.items()})
-        for table in ("eval", "train")
-    )
-    return Runs(curve, train, arms)
+def from_recordings(arms: Arms) -> Runs:
+    tables = {
+        name: {table: pd.read_csv(recorded_file(config, table)) for table in TABLES}
+        for name, config in arms.items()
+    }
+    return from_tables(arms, tables)
 
 
 def long_runs(name: str) -> Runs:
-    """One of the project's own recordings, which docs/results.md lists."""
-    results = stored.load(f"recorded:{name}")
-    return Runs(results.eval, results.train, {})
-
-
-def _named(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([rows.assign(method=name) for name, rows in tables.items()], ignore_index=True)
+    """Returns one of the project's own recordings, which docs/results.md lists."""
+    return _scored(stored.load(f"recorded:{name}"), {})

@@ -1,4 +1,4 @@
-"""Run lessons at laptop size, and keep their figures for the texts and their runs for the shelf.
+"""Run lessons at laptop size, and keep their figures and their control runs in the package.
 
 Run it after changing a script or its settings:
 
@@ -17,10 +17,11 @@ import tyro
 from PIL import Image, ImageColor
 from scipy.spatial import KDTree
 
-from lessons import course, display
-from lessons.choices import Choices
-from lessons.runs import SHELF, Runs, recorded_file
-from lessons.scripts import run_script
+from lessons import course
+from lessons.runs import RECORDINGS, Runs, recorded_file
+from lessons.runtime.choices import Choices
+from lessons.runtime.scripts import run_script
+from mvp.lab.reports import plots
 from mvp.lab.storage.files import write_csv
 
 # Those that the scripts show. The rest would make the package several times as large.
@@ -29,7 +30,7 @@ COLUMNS = {
     "train": [
         *("seed", "env_step", "updates", "q_mean", "q_error", "critic_loss", "second_moment"),
         *("srank", "critic_dormant", "critic_weight_norm_1", "critic_weight_norm_3"),
-        *("entropy", "temperature"),
+        *("entropy", "temperature", "resets"),
     ],
 }
 DIGITS = 4
@@ -46,7 +47,7 @@ def main(
     Args:
         names: Of the lessons: 2 to 10, dog or pixels.
         out: Where the whole runs go.
-        size: recorded draws the control figures again from the runs on the shelf.
+        size: recorded draws the control figures again from the kept runs.
         workers: Processes; 0 is one for each core.
     """
     for lesson in map(course.lesson, names):
@@ -76,7 +77,7 @@ def with_few_colours(image: Image.Image) -> Image.Image:
     The palette holds tints of the lines' colours. One that is chosen by counting pixels would
     have no place for the thin lines, and would turn them grey.
     """
-    colours = np.array([ImageColor.getrgb(colour) for colour in display.COLOURS])
+    colours = np.array([ImageColor.getrgb(colour) for colour in plots.COLOURS])
     tints = np.concatenate([255 - strength * (255 - colours) for strength in TINTS])
     palette = np.concatenate([[(255, 255, 255)], tints]).round().astype(np.uint8)
     pixels = np.asarray(image.convert("RGB"))
@@ -87,7 +88,7 @@ def with_few_colours(image: Image.Image) -> Image.Image:
 
 
 def keep_runs(runs: Runs) -> None:
-    SHELF.mkdir(exist_ok=True)
+    RECORDINGS.mkdir(exist_ok=True)
     for name, config in runs.arms.items():
         for table, rows in (("eval", runs.curve), ("train", runs.train)):
             own = rows.loc[rows["method"] == name, COLUMNS[table]]

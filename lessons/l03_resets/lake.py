@@ -30,7 +30,7 @@ lab.plot("experiment", runs, "reward")
 # %%
 grid = lab.compare(
     {
-        f"ratio {ratio}, every {every}": replace(base, replay_ratio=ratio, reset_every=every)
+        f"ratio {ratio}, reset-every={every}": replace(base, replay_ratio=ratio, reset_every=every)
         for ratio in (1, 16)
         for every in (0, 100, 10)  # 0 is never
     }

@@ -24,7 +24,7 @@ scores = {name: by_arm.loc[[f"{name}, {task}" for task in tasks]].to_numpy() for
 
 # %%
 # scores[name] has a row for each task and a column for each seed. Three ways to make it one number:
-figure, axes = lab.panels(3, f"{len(tasks)} tasks, with 95% bootstrap intervals")
+figure, axes = lab.panels(3, f"{len(tasks)} tasks, with 95% intervals")
 for panel, metric in zip(axes, ("mean", "iqm", "median"), strict=True):
     for name, own in scores.items():
         value, low, high = aggregate(own, metric)
@@ -35,7 +35,8 @@ lab.show("experiment", figure)
 
 # %% [markdown]
 # ## Your turn
-# Your interval should agree with the one above, but for the luck of the resampling.
+# Your interval is the plain bootstrap. With so few seeds it is narrower than the one above, which
+# allows for their number.
 
 # %%
 iqm, bootstrap_interval = lab.yours("iqm"), lab.yours("bootstrap_interval")

@@ -6,7 +6,7 @@ from functools import partial
 from lessons.lab import Lab
 from lessons.setups import PRIMED_POLE, SWITCHING_LAKE
 from mvp.core.run import Run
-from mvp.lab.stats import half_width
+from mvp.lab.stats import difference
 
 KEEP = 0.2
 
@@ -40,8 +40,8 @@ def main() -> None:
     lab.plot("example", runs, "reward", "right")
     scores = runs.final.pivot(index="seed", columns="method", values="score")
     for other in ("nothing", "reset", "shrink only"):
-        gain = scores["shrink and perturb"] - scores[other]  # seed by seed
-        print(f"Gain over {other}: {gain.mean():.3f} ± {half_width(gain.std(), len(gain)):.3f}")
+        gain, low, high = difference([scores["shrink and perturb"]], [scores[other]], paired=True)
+        print(f"Gain over {other}: {gain:.3f} ({low:.3f} to {high:.3f})")
 
     lab = Lab(10, "control", first_seed=1000)
     base = lab.pick(PRIMED_POLE)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from lessons.choices import Choices
-from lessons.scripts import run_script
+from lessons.runtime.choices import Choices
+from lessons.runtime.scripts import run_script
 from tests.lessons.answers import SOLUTIONS
 
 pytestmark = pytest.mark.slow

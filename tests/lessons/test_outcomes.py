@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lessons.choices import Choices
-from lessons.scripts import run_script
+from lessons.runtime.choices import Choices
+from lessons.runtime.scripts import run_script
 from lessons.setups import PRIMED_LAKE
 from mvp.runner import sweep
 from tests.lessons.answers import SOLUTIONS
@@ -78,7 +78,7 @@ def test_2_control(script):
     score = scores(made["runs"])
     assert score["SAC"] < min(200, score["buffer cleared at the switch"])
     score = scores(made["forgetting"])
-    assert score["SAC"] > 300
+    assert 250 < score["SAC"] < 350
     assert score["buffer of 64 transitions"] < score["SAC"] / 2
 
 
@@ -88,9 +88,9 @@ def test_3_lake(script):
     assert score["no reset"] < 0.5 < score["reset all"]
     assert abs(score["reset the optimiser"] - score["no reset"]) < 0.06
     assert score["reset all, 11 crossings later"] - score["reset all"] > 0.03
-    assert grid.max() == grid["ratio 16, every 10"] > 0.7
-    assert grid["ratio 1, every 10"] < 0.5 < grid["ratio 1, every 100"]
-    assert grid["ratio 16, every 0"] - grid["ratio 1, every 0"] < 0.1
+    assert grid.max() == grid["ratio 16, reset-every=10"] > 0.7
+    assert grid["ratio 1, reset-every=10"] < 0.5 < grid["ratio 1, reset-every=100"]
+    assert grid["ratio 16, reset-every=0"] - grid["ratio 1, reset-every=0"] < 0.1
 
 
 def test_3_control(script):

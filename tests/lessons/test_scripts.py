@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from full import stored
 from lessons import runs, setups
 from lessons.__main__ import main
-from lessons.choices import Choices
 from lessons.course import LESSONS
 from lessons.lab import Lab
-from lessons.scripts import run_script
+from lessons.runtime.choices import Choices
+from lessons.runtime.scripts import run_script
 from mvp.lab.reports import plots
 from mvp.settings import InputError
 from tests.full import tiny

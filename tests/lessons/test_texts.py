@@ -7,7 +7,7 @@ import pytest
 
 from lessons.course import HOME, INSTRUCTOR
 from lessons.lab import Lab
-from lessons.runs import from_shelf
+from lessons.runs import from_recordings
 from lessons.setups import PRIMED_FINGER, PRIMED_POLE, shrunk
 
 TEXTS = {
@@ -71,7 +71,7 @@ def test_the_method_that_lesson_7_asks_for_applies_redo(tmp_path):
 
 def test_lesson_7_quotes_its_figures_dormant_shares():
     plain = PRIMED_POLE["laptop"]
-    final = from_shelf({"plain": plain, "OFN": replace(plain, ofn=True)}).final
+    final = from_recordings({"plain": plain, "OFN": replace(plain, ofn=True)}).final
     share = final.groupby("method")["critic_dormant"].median()
     assert f"is {share['OFN']:.2f}, against {share['plain']:.2f} for plain" in flowing(7)
 

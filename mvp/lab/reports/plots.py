@@ -18,13 +18,12 @@ from mvp.lab.storage.files import atomic
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
-RESET: dict[str, Any] = {"marker": "v", "markersize": 5, "linestyle": "none"}
 BOUND: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 1.8}
 MARKS: dict[str, dict[str, Any]] = {
     "the task switches": {"linestyle": "--", "linewidth": 1.1},
     "end of priming": {"linestyle": "-.", "linewidth": 0.9},
     "step of the scores": {"linewidth": 0.8},
-    "reset or other intervention": RESET,
+    "reset or other intervention": {"marker": "v", "markersize": 5, "linestyle": "none"},
     "went NaN": {"linestyle": "none", "marker": "x"},
     "bound on Q": BOUND,
     "one seed": {"linestyle": "none", "marker": "o", "markersize": 3, "alpha": 0.4, "mew": 0},

@@ -1,1 +1,0 @@
-from lessons.runtime.choices import Choices  # noqa: F401

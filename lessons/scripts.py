@@ -1,1 +1,0 @@
-from lessons.runtime.scripts import run_script  # noqa: F401
