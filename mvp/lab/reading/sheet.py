@@ -77,7 +77,8 @@ class Sheet:
             cells = self.cells[place].dropna()
             # One word among numbers is a slip, and `column` refuses it.
             numeric = any(re.search(r"\d", cell) for cell in cells) or _is_number(cells).all()
-            if name and name.lower() not in known and numeric:
+            recased = name.lower() in known and name.lower() not in self.header
+            if name and name not in known and not recased and numeric:
                 kinds[name] = MEASURED
         return kinds
 
