@@ -1,5 +1,7 @@
 """The fastest way to learn on a CPU that computes what the source says."""
 
+import os
+
 from torch import nn
 
 from full.training import loop, onednn
@@ -61,6 +63,7 @@ def obstacle(state: State) -> str | None:
         "your own equations": config.equations,
         "another optimiser": config.optimiser != "adam",
         "prioritised replay": config.sampler == "prioritised",
+        "NUMBA_DISABLE_JIT": os.environ.get("NUMBA_DISABLE_JIT", "0") != "0",
         "--precision bf16": config.precision == "bf16",
         "another network": config.encoder or not all(map(_is_stock, networks)),
     }

@@ -63,6 +63,8 @@ class Cached:
     def __call__(self, *arguments: Any) -> None:
         try:
             self._dispatcher(*arguments)
+        except OSError:  # the code is compiled, and there was no room to keep it
+            self._dispatcher(*arguments)
         except (EOFError, pickle.UnpicklingError):  # a full disk or a kill has damaged the cache
             self._dispatcher.recompile()  # which empties it
             self._dispatcher(*arguments)

@@ -1,7 +1,8 @@
 """A network of linear layers and ReLUs, perhaps with OFN: forward, backward, and Adam's step.
 
 Its weights are one flat row, as in a `Stack`. An activation is (units, batch), which is the
-transpose of PyTorch's layout, so that every inner loop runs along the batch.
+transpose of PyTorch's layout, so that every inner loop runs along the batch. The *slope* at a
+unit is the gradient of the loss with respect to that unit's value.
 """
 
 from typing import NamedTuple
@@ -12,18 +13,20 @@ from full.training.kernel.products import multiply, multiply_transposed
 from mvp.core.jit import Array, compiled
 
 F = np.float32
+# The columns of `Network.layers`: where a layer's weights and its biases start in the flat row, its
+# numbers of inputs and of outputs, and the first row of `Network.units` that holds those outputs.
+WEIGHTS, BIASES, INPUTS, OUTPUTS, FIRST_UNIT = range(5)
 
 
 class Network(NamedTuple):
     """The form of one network, and the room in which it is computed."""
 
-    # For each layer: where its weights and its biases start, its numbers of inputs and of outputs,
-    # and the first row of `units` that holds those outputs.
-    layers: Array
+    layers: Array  # a row for each linear layer
     units: Array  # (all the layers' outputs, batch)
     slopes: Array  # of the loss, with respect to each of `units`
     norms: Array  # (2, batch): OFN's ‖φ‖, and room for a sum over the features
-    floor: float  # of OFN's norm; 0 means that there is no OFN
+    ofn: bool
+    floor: float  # of OFN's norm
     spare: Array  # room for the input of any layer
     large: int  # the size from which a product goes to BLAS
 
@@ -42,13 +45,14 @@ class Adam(NamedTuple):
 @compiled
 def matrix(row: Array, layers: Array, layer: int) -> Array:
     """A layer's weights, or their gradients, as (outputs, inputs)."""
-    start, _, inputs, outputs, _ = layers[layer]
+    start, inputs, outputs = layers[layer, WEIGHTS], layers[layer, INPUTS], layers[layer, OUTPUTS]
     return row[start : start + inputs * outputs].reshape(outputs, inputs)
 
 
 @compiled
 def outputs_of(units: Array, layers: Array, layer: int) -> Array:
-    return units[layers[layer, 4] : layers[layer, 4] + layers[layer, 3]]
+    first = layers[layer, FIRST_UNIT]
+    return units[first : first + layers[layer, OUTPUTS]]
 
 
 @compiled
@@ -56,7 +60,7 @@ def forward(network: Network, weights: Array, x: Array) -> Array:
     """Returns the head's outputs."""
     layers, head = network.layers, len(network.layers) - 1
     for layer in range(head + 1):
-        y, biases = outputs_of(network.units, layers, layer), weights[layers[layer, 1] :]
+        y, biases = outputs_of(network.units, layers, layer), weights[layers[layer, BIASES] :]
         multiply(matrix(weights, layers, layer), x, y, network.large)
         lowest = F(-np.inf) if layer == head else F(0)  # the head has no ReLU
         for unit in range(len(y)):
@@ -64,7 +68,7 @@ def forward(network: Network, weights: Array, x: Array) -> Array:
             for b in range(y.shape[1]):
                 total = y[unit, b] + bias
                 y[unit, b] = lowest if total < lowest else total
-        if network.floor and layer == head - 1:
+        if network.ofn and layer == head - 1:
             _normalise(y, network.norms[0], F(network.floor))
         x = y
     return x
@@ -79,7 +83,7 @@ def backward(network: Network, weights: Array) -> None:
         above = outputs_of(network.slopes, layers, layer)
         below = outputs_of(network.slopes, layers, layer - 1)
         multiply(matrix(weights, layers, layer).T, above, below, network.large)
-        if network.floor and layer == head:
+        if network.ofn and layer == head:
             _through_normalising(x, below, network.norms, F(network.floor))
         active, slopes = x.reshape(-1), below.reshape(-1)
         for i in range(len(slopes)):
@@ -91,7 +95,7 @@ def weight_gradients(network: Network, x: Array, grads: Array) -> None:
     """Call it after `backward`. `x` is the input that `forward` had."""
     layers = network.layers
     for layer in range(len(layers)):
-        slopes, biases = outputs_of(network.slopes, layers, layer), grads[layers[layer, 1] :]
+        slopes, biases = outputs_of(network.slopes, layers, layer), grads[layers[layer, BIASES] :]
         multiply_transposed(slopes, x, matrix(grads, layers, layer), network.large, network.spare)
         for unit in range(len(slopes)):
             total = F(0)

@@ -42,7 +42,7 @@ def sample(policy: Policy, outputs: Array, noise: Array, action: Array) -> None:
     for i in range(len(terms)):
         u = mean[i] + offset[i]
         actions[i] = _tanh(u)
-        terms[i] -= _log_slope(u)
+        terms[i] -= _log_tanh_derivative(u)
     for b in range(len(policy.log_prob)):
         policy.log_prob[b] = 0
     for dimension in range(len(action)):
@@ -84,7 +84,7 @@ def _tanh(x: float) -> float:
 
 
 @compiled
-def _log_slope(u: float) -> float:
+def _log_tanh_derivative(u: float) -> float:
     """log(1 − tanh²u) = 2 (log 2 − |u| − log(1 + e)), where e = exp(−2|u|) is at most 1."""
     e = F(_exp(F(-2) * abs(u)))
     z, series = e / (F(2) + e), F(0)

@@ -20,7 +20,7 @@ ROWS, COLUMNS = (8, 32) if WIDE_VECTORS else (4, 16)  # the largest tile that fi
 WIDTHS = COLUMNS, COLUMNS // 2, 4, 1
 
 
-def large(threads: int) -> int:
+def smallest_for_blas(threads: int) -> int:
     """The multiplications from which a product goes to BLAS.
 
     Tiles use one thread. But BLAS leaves AVX-512 unused on some chips, and tiles are then twice as

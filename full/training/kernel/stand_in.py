@@ -11,12 +11,12 @@ from threadpoolctl import ThreadpoolController
 
 from full.training import loop
 from full.training.kernel import products, update
-from full.training.kernel.networks import Adam, Network
+from full.training.kernel.networks import INPUTS, OUTPUTS, Adam, Network
 from full.training.kernel.policy import Policy
 from full.training.state import State
 from mvp.core import optim
 from mvp.core.clock import UpdateGroup
-from mvp.core.nets import members
+from mvp.core.nets import OFN, flatten, members
 from mvp.core.optim import Learner
 
 MOST_NUMBERS = 2**20  # of the observations that are gathered from the buffer at one time
@@ -27,7 +27,7 @@ class Kernel:
 
     def __init__(self, state: State) -> None:
         config, self._threads = state.config, torch.get_num_threads()
-        large = products.large(self._threads)
+        large = products.smallest_for_blas(self._threads)
         self._agent = _agent(state, large)
         critic, actor, temperature = map(state.learners.get, ("critic", "actor", "temperature"))
         assert critic and actor and temperature
@@ -35,8 +35,8 @@ class Kernel:
         self._learners = update.Learners(_adam(critic), target, _adam(actor), _adam(temperature))
         numbers = state.pool.obs.size * config.batch_size * config.n_step
         self._at_once = max(MOST_NUMBERS // numbers, 1)
-        products_sizes = (layer[2] * layer[3] for layer in self._agent.critic.layers)
-        uses_blas = max(products_sizes) * config.batch_size >= large
+        layers = np.vstack([self._agent.critic.layers, self._agent.actor.layers])
+        uses_blas = (layers[:, INPUTS] * layers[:, OUTPUTS]).max() * config.batch_size >= large
         self._blas = ThreadpoolController().select(user_api="blas") if uses_blas else None
 
     def __call__(self, state: State, group: UpdateGroup) -> None:
@@ -84,6 +84,7 @@ def _agent(state: State, large: int) -> update.Agent:
         inputs=_zeros(state.pool.obs.shape[1] + actions, size),
         q=_zeros(config.critics, size),
         value=_zeros(size),
+        td_target=_zeros(size),
         at_action=_zeros(2, actions, size),
     )
 
@@ -92,6 +93,7 @@ def _network(learner: Learner, batch_size: int, large: int) -> Network:
     stack = learner.network
     network = members(stack[0])[0]
     views = [*stack.named(stack.weights[0]).values()][: len([*network.parameters()])]
+    ofn = [layer for layer in flatten(network) if isinstance(layer, OFN)]
     layers, rows = [], 0
     for weight, bias in zip(views[::2], views[1::2], strict=True):
         outputs, inputs = weight.shape
@@ -102,8 +104,9 @@ def _network(learner: Learner, batch_size: int, large: int) -> Network:
         units=_zeros(rows, batch_size),
         slopes=_zeros(rows, batch_size),
         norms=_zeros(2, batch_size),
-        floor=float(getattr(network.norm, "FLOOR", 0)),
-        spare=_zeros(max(layer[2] for layer in layers) * batch_size),
+        ofn=bool(ofn),
+        floor=float(ofn[0].FLOOR if ofn else 0),
+        spare=_zeros(max(layer[INPUTS] for layer in layers) * batch_size),
         large=large,
     )
 

@@ -32,7 +32,8 @@ class Agent(NamedTuple):
     policy: Policy
     inputs: Array  # (observation size + A, B)
     q: Array  # (C, B)
-    value: Array  # (B,): the critics' Q as one number, and later the TD target
+    value: Array  # (B,): the critics' Q as one number
+    td_target: Array  # (B,)
     at_action: Array  # (2, A, B): the loss's slope through all the critics, and through one
 
 
@@ -80,7 +81,7 @@ def _td_target(
     noise: Array,
     alpha: float,
 ) -> None:
-    """Leaves y = r + γ V̄(s′) in `agent.value`."""
+    """Leaves y = r + γ V̄(s′) in `agent.td_target`."""
     transpose(batches.next_obs[number, run], agent.inputs[: batches.obs.shape[-1]])
     _act(agent, learners.actor.weights[run], noise)
     _q_values(agent, learners.target[run])
@@ -89,7 +90,7 @@ def _td_target(
         at = number, run, b
         next_value = agent.value[b] - alpha * agent.policy.log_prob[b]
         next_value = F(0) if batches.terminal[at] else next_value
-        agent.value[b] = batches.reward[at] + batches.discount[at] * next_value
+        agent.td_target[b] = batches.reward[at] + batches.discount[at] * next_value
 
 
 @compiled
@@ -102,7 +103,7 @@ def _step_critic(agent: Agent, learners: Learners, run: int, obs: Array, action:
     for c in range(count):
         critic = _critic(agent, c)
         for b in range(size):
-            critic.slopes[-1, b] = F(2 / size) * (agent.q[c, b] - agent.value[b])
+            critic.slopes[-1, b] = F(2 / size) * (agent.q[c, b] - agent.td_target[b])
         backward(critic, _part(learners.critic.weights[run], c, count))
         networks.weight_gradients(critic, agent.inputs, _part(learners.critic.grads[run], c, count))
     networks.step(learners.critic, run)
@@ -190,10 +191,9 @@ def _combine_critics(agent: Agent) -> None:
 @compiled
 def _critic(agent: Agent, c: int) -> Network:
     """Each critic keeps its own activations until its backward pass."""
-    layers, _, slopes, _, floor, spare, large = agent.critic
-    return Network(
-        layers, agent.critic_units[c], slopes, agent.critic_norms[c], floor, spare, large
-    )
+    layers, _, slopes, _, ofn, floor, spare, large = agent.critic
+    units, norms = agent.critic_units[c], agent.critic_norms[c]
+    return Network(layers, units, slopes, norms, ofn, floor, spare, large)
 
 
 @compiled

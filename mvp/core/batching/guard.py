@@ -56,17 +56,44 @@ def is_unedited(*modules: str) -> bool:
 
 
 def _runs_its_file(module: ModuleType) -> bool:
-    """False if a notebook or a script has replaced one of its functions."""
-    for code in _functions(inspect.getsource(module)):
+    """False if a notebook or a script has replaced one of its functions, imports or constants."""
+    source = inspect.getsource(module)
+    if any(vars(module).get(name) != value for name, value in _names(source).items()):
+        return False
+    for code in _functions(source):
         found: Any = module
         for name in code.co_qualname.split("."):
             found = inspect.getattr_static(found, name, None)
         found = getattr(found, "fget", None) or getattr(found, "func", found)  # of a property
         while _is_known_decorator(found):
             found = found.__wrapped__
-        if getattr(found, "__code__", None) != code:
+        if _without_line_numbers(getattr(found, "__code__", None)) != code:
             return False
     return True
+
+
+@cache
+def _names(source: str) -> dict[str, Any]:
+    """What a module's imports and its constants of plain numbers give to its names."""
+    lines = [line for line in ast.parse(source).body if _imports_or_names_numbers(line)]
+    names: dict[str, Any] = {}
+    exec(compile(ast.Module(lines, []), "", "exec"), {}, names)
+    return names
+
+
+def _imports_or_names_numbers(line: ast.stmt) -> bool:
+    if isinstance(line, ast.Assign):
+        parts = getattr(line.value, "elts", [line.value])
+        return all(isinstance(part, ast.Constant) for part in parts)
+    return isinstance(line, ast.Import | ast.ImportFrom)
+
+
+def _without_line_numbers(code: Any) -> Any:
+    """A new comment moves the lines of the file, and not those of the loaded function."""
+    if not isinstance(code, CodeType):
+        return code
+    constants = tuple(map(_without_line_numbers, code.co_consts))
+    return code.replace(co_firstlineno=1, co_linetable=b"", co_consts=constants)
 
 
 def _is_known_decorator(function: Any) -> bool:
@@ -79,7 +106,8 @@ def _is_known_decorator(function: Any) -> bool:
 
 @cache
 def _functions(source: str) -> list[CodeType]:
-    return [*_functions_in(compile(source, "", "exec", dont_inherit=True))]
+    module = compile(source, "", "exec", dont_inherit=True)
+    return [*_functions_in(_without_line_numbers(module))]
 
 
 def _functions_in(code: CodeType) -> Iterator[CodeType]:

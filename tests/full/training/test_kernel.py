@@ -78,15 +78,20 @@ def test_it_equals_the_readable_update(changes):
 
 
 def test_so_it_does_through_blas_and_in_several_pieces(monkeypatch):
-    monkeypatch.setattr(products, "large", lambda threads: 1)
+    monkeypatch.setattr(products, "smallest_for_blas", lambda threads: 1)
     monkeypatch.setattr(stand_in, "MOST_NUMBERS", 1)
     assert_kernel_agrees(hidden=(24, 9), batch_size=7)
+
+
+def test_ofn_without_a_floor_is_still_ofn(monkeypatch):
+    monkeypatch.setattr(nets.OFN, "FLOOR", 0.0)
+    assert_kernel_agrees()
 
 
 def test_its_series_are_as_exact_as_float32():
     x = np.float32([*np.linspace(-12, 12, 501), -1e30, 1e30, 1e-6])
     exact = x.astype(float)
-    tanh, log_slope = ([f(one) for one in x] for f in (policy._tanh, policy._log_slope))
+    tanh, log_slope = ([f(one) for one in x] for f in (policy._tanh, policy._log_tanh_derivative))
     assert tanh == pytest.approx(np.tanh(exact), rel=2e-7)
     expected = 2 * (np.log(2) - np.logaddexp(exact, -exact))
     assert log_slope == pytest.approx(expected, rel=3e-7, abs=3e-7)
@@ -129,7 +134,7 @@ MISTAKES = {
     "bias correction": (networks, "lr * root /", "lr /"),
     "weight decay": (networks, " + F(decay) * w[i]", ""),
     "log σ": (policy, "middle + half * squashed[i]", "middle + squashed[i]"),
-    "log π": (policy, "terms[i] -= _log_slope(u)", "pass"),
+    "log π": (policy, "terms[i] -= _log_tanh_derivative(u)", "pass"),
     "series": (policy, "range(13, 0, -2)", "range(1, 0, -2)"),
     "entropy's slope": (policy, " + at_log_prob * F(2) * a[i]", ""),
     "σ's slope": (policy, "offset[i] - at_log_prob", "offset[i]"),
@@ -214,6 +219,9 @@ def doubled(function):
         (sac.Agent, "alpha", property(lambda self: 0 * self.temperature.value.detach())),
         (nets.OFN, "forward", lambda self, features: features / 2),
         (optim.Learner, "update_target", lambda *_: None),
+        (sac, "softplus", torch.relu),
+        (sac, "mlp", lambda *given: torch.nn.Sequential(*nets.mlp(*given), nets.OFN())),
+        (optim, "BETA2", 0.5),
     ],
 )
 def test_so_does_an_edit_in_memory_and_it_changes_the_training(owner, name, edit, monkeypatch):

@@ -1,5 +1,6 @@
 """The code that is read is the code that trains: an edit is followed on every fast path."""
 
+import inspect
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from torch import nn
 from full.training import accelerate, loop, onednn
 from full.training.accelerate import FixedUpdates
 from mvp.core import optim
+from mvp.core.batching.guard import CORE, is_unedited
 from mvp.core.nets import OFN, Ensemble, Network
 from tests.full import tiny
 from tests.full.training import fast_paths, tape
@@ -129,6 +131,12 @@ def test_an_edit_to_the_file_itself(tmp_path, file, old, new, expected):
     (tmp_path / file).write_text(source.replace(old, new), encoding="utf-8")
     printed = subprocess.check_output([sys.executable, "-c", ASK], cwd=tmp_path, text=True)
     assert printed.split() == expected.split()
+
+
+def test_a_comment_that_is_added_after_the_import_is_no_edit(monkeypatch):
+    read = inspect.getsource
+    monkeypatch.setattr(inspect, "getsource", lambda module: "# A note.\n" + read(module))
+    assert is_unedited("full.algorithms.sac", *CORE)
 
 
 def test_a_forward_set_on_one_layer_is_obeyed():
