@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 
@@ -142,12 +142,6 @@ def is_atari(task: str) -> bool:
     return task in GAMES or task.startswith("ALE/")
 
 
-def human_normalised(scores: Any, games: Any) -> Any:
-    """0 is the score of random play, and 1 that of a person. `games` is a pandas column."""
-    random, human = (games.map({name: pair[at] for name, pair in GAMES.items()}) for at in (0, 1))
-    return (scores - random) / (human - random)
-
-
 def action_size(task: str) -> int | None:
     """Of a suite task. A Gymnasium task's is not known until it is made."""
     if task not in TASKS:
@@ -163,12 +157,6 @@ def possible_returns(tasks: Iterable[tuple[str, int]]) -> tuple[float, float]:
     if any(task not in TASKS or task.startswith("lqr") for task, _ in tasks):
         return -math.inf, math.inf
     return 0.0, float(max(steps or EPISODE_STEPS for _, steps in tasks))
-
-
-def possible_normalised(games: Any) -> tuple[float, float]:
-    """The limits of human-normalised scores, over a pandas column of games."""
-    lowest, highest = possible_returns((game, 0) for game in games)
-    return float(human_normalised(lowest, games).min()), highest
 
 
 def _letters(name: str) -> str:

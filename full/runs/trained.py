@@ -24,7 +24,7 @@ from full.envs.pool import make_simulator
 from full.runs import checkpoints
 from full.runs.checkpoints import Checkpoints
 from full.runs.folders import RECORDED_RUNS, read_record, stored_config
-from full.runs.resources import task_sizes
+from full.runs.resources import run_sizes
 from full.training.state import make_normaliser, make_setup
 from full.training.views import Policy, frozen_policy, one_run
 from mvp.core.memory import Memory, RunningMoments
@@ -170,14 +170,23 @@ class TrainedAgent:
         return action[0] if single else action
 
     @torch.no_grad()
-    def q(self, obs: Any, action: ArrayLike) -> np.ndarray:
-        """The mean of the critics' values."""
-        (seen, single), shape = self._seen(obs), self._simulator.env.action_space.shape or ()
-        own = np.asarray(action, np.float32)
-        wanted = shape if single else (len(seen), *shape)
-        require(own.shape == wanted, f"the action has shape {own.shape}, and must have {wanted}")
-        scaled = self._simulator.actions.from_own_units(own.reshape(-1, *shape))
-        values = self._agent.q_values(seen, torch.from_numpy(scaled).float()).mean(0).numpy()
+    def q(self, obs: Any, action: ArrayLike | None = None) -> np.ndarray:
+        """The mean of the critics' values. Without `action`, it is of the policy's own action."""
+        seen, single = self._seen(obs)
+        if action is None:
+            taken = self._agent.act(seen, None)
+        else:
+            own, shape = (
+                np.asarray(action, np.float32),
+                self._simulator.env.action_space.shape or (),
+            )
+            wanted = shape if single else (len(seen), *shape)
+            require(
+                own.shape == wanted, f"the action has shape {own.shape}, and must have {wanted}"
+            )
+            scaled = self._simulator.actions.from_own_units(own.reshape(-1, *shape))
+            taken = torch.from_numpy(scaled).float()
+        values = self._agent.q_values(seen, taken).mean(0).numpy()
         return values[0] if single else values
 
     @cached_property
@@ -224,7 +233,7 @@ def export_actors(run: Path, folder: Path) -> None:
 
 def _for_acting(trained: Trained) -> dict[str, Any]:
     config = replace(trained.config, capacity=1)
-    setup = make_setup(config, [trained.seed], *task_sizes(config.task))
+    setup = make_setup(config, [trained.seed], *run_sizes(config))
     saved: dict[str, Any] = {
         name: part for name, part in trained.saved.items() if isinstance(part, Tensor)
     }

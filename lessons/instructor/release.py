@@ -21,6 +21,7 @@ PROJECT = (
     "pyproject.toml",
     "constraints.txt",
     "run.py",
+    "CHANGELOG.md",
     "LICENSE",
     "mvp/**/*",
     "full/**/*",

@@ -6,7 +6,15 @@ from pathlib import Path
 
 # A list of what goes in, and not of what stays out: `tests` and `exercises` hold answers too.
 FOLDERS = ("docs", "lessons", "mvp", "full", "examples", "evidence")
-FILES = ("README.md", "LICENSE", "CITATION.cff", "pyproject.toml", "constraints.txt", "run.py")
+FILES = (
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE",
+    "CITATION.cff",
+    "pyproject.toml",
+    "constraints.txt",
+    "run.py",
+)
 PICTURES = (".svg", ".png", ".gif", ".jpg", ".jpeg")
 COURSE = ["dqn", "1", "sac", *map(str, range(2, 10)), "dog", "pixels", "10", "glossary"]
 ABOUT_THE_COURSE = (Path("docs/course.md"), Path("docs/teaching.md"))

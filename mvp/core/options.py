@@ -44,7 +44,9 @@ class Options:
     ofn: bool = setting(True, "Output feature normalisation in the critics.")
     layernorm: bool = setting(False, "LayerNorm before each activation of the critics.")
     dropout: float = setting(0.0, "Dropout rate in the critics.", least=0, below=1)
-    critics: int = setting(2, "Critics per run; targets usually use their minimum.", least=1, most=32)
+    critics: int = setting(
+        2, "Critics per run; targets usually use their minimum.", least=1, most=32
+    )
     encoder: Function | None = setting(
         None, "Your own critic body, fn(inputs, hidden) -> nn.Module.", plugin=True
     )

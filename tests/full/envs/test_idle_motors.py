@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from full import watch
@@ -52,6 +53,17 @@ def test_each_algorithm_trains_through_a_switch_and_loads(changes, tmp_path):
     assert agent.networks["actor"].head.out_features in (4, 8)  # one working motor, and three idle
     assert agent.act(obs).shape == agent.replay.action.shape == (24, 1)
     assert np.isfinite(agent.q(obs, agent.act(obs))).all()
+
+
+@pytest.mark.parametrize("idle", [0, 3])
+def test_the_policys_own_q_counts_its_idle_motors(idle, tmp_path):
+    agent = load_agent(tiny.run(tmp_path, **PENDULUM | {"idle_motors": idle}))
+    obs = agent.replay.obs
+    with torch.no_grad():
+        whole = agent.networks["actor"](obs)[:, : 1 + idle].tanh()
+        expected = agent.networks["critic"](obs, whole).mean(0)[:, 0].numpy()
+    assert agent.q(obs) == pytest.approx(expected, abs=1e-6)
+    assert np.allclose(agent.q(obs, agent.act(obs)), expected, atol=1e-5) == (idle == 0)
 
 
 def as_flags(changes):
