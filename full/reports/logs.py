@@ -37,6 +37,7 @@ KINDS = {"method": NAME, "task": NAME, "seed": WHOLE, "step": WHOLE}
 MOST_VALUES = 50  # a column with more is a measurement or a run's name, and not a setting
 # File names that say what a file holds, and nothing about its run.
 PLAIN_FILE = re.compile(r"(evaluations|progress|eval|train|log|(\d+\.)?monitor)\.\w+", re.I)
+NUMBERED_MONITOR = re.compile(r"\d+\.monitor\.csv")
 # CleanRL's arguments that do not make another method.
 NOT_THE_METHOD = re.compile(
     r"seed|env_id|exp_name|total_timesteps|num_iterations|cuda|track|wandb_.*|capture_video"
@@ -86,8 +87,9 @@ def _evaluations(file: Path) -> Log:
 
 def monitor_files(file: Path) -> list[Path]:
     """A run with several environments writes 0.monitor.csv, 1.monitor.csv and so on."""
-    numbered = [one for one in file.parent.iterdir() if re.match(r"\d+\.monitor\.csv$", one.name)]
-    return sorted(numbered) if file in numbered else [file]
+    if not NUMBERED_MONITOR.fullmatch(file.name):
+        return [file]
+    return sorted(one for one in file.parent.iterdir() if NUMBERED_MONITOR.fullmatch(one.name))
 
 
 def _monitor(file: Path) -> Log:
@@ -220,6 +222,10 @@ def _split(whole: Log, file: Path, notes: list[str]) -> Iterator[Log]:
     if repeats := int(rows.duplicated(keys).sum()):
         no_seeds = f"{file} has steps twice and no column of seeds"
         require("seed" in has, f"{no_seeds}; name it with --columns seed=NAME")
+        # Without a stated method, two returns at one step may be those of two methods.
+        unlike = rows.drop_duplicates([*keys, "return"]).duplicated(keys).any()
+        message = f"{file} has two returns for one seed and step; add a column of methods"
+        require("method" in has or not unlike, message)
         notes.append(
             f"{file.name} repeats a seed and step in {repeats:,} row(s); their mean counts."
         )

@@ -5,7 +5,7 @@ and the seed, so a wrong guess can split one method, and cannot pool two.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import count
@@ -155,14 +155,12 @@ def _has_a_file_for_each_task(folder: Path) -> bool:
 
 def _short_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
     """Returns the shortest end of each path that starts with a word, and that no other has."""
-    distinct, short = set(paths), {}
-    for path in distinct:
-        for size in range(1, len(path) + 1):
-            end = path[-size:]
-            if re.search(r"[^\W\d]", end[0]) and sum(end == p[-size:] for p in distinct) == 1:
-                break
-        short[path] = "/".join(end)
-    return [short[path] for path in paths]
+    ends = Counter(path[at:] for path in set(paths) for at in range(len(path)))
+    names = []
+    for path in paths:
+        own = [path[at:] for at in range(len(path)) if re.search(r"[^\W\d]", path[at])]
+        names.append("/".join(min((end for end in own if ends[end] == 1), key=len, default=path)))
+    return names
 
 
 def _parts(method: str, task: str, runs: Sequence[tuple[Source, Log, Names]]) -> Iterator[Part]:

@@ -86,10 +86,13 @@ def test_a_name_for_each_run_is_pooled_only_under_a_method_that_was_stated(tmp_p
     assert judged(tmp_path / "b", "method=run")[0] == {"x": 10, "y": 30}
 
 
-def test_repeated_rows_count_as_their_mean_with_a_note(tmp_path):
-    folder = write(tmp_path, {"m/dog-run.csv": "seed,step,return | 1,9,10 | 1,9,20 | 2,9,45"})
-    scores, notes = judged(folder)
+def test_repeated_rows_count_as_their_mean_only_if_the_file_states_their_method(tmp_path):
+    write(tmp_path, {"a.csv": "algo,seed,step,return | m,1,9,10 | m,1,9,20 | m,2,9,45"})
+    scores, notes = judged(tmp_path)
     assert scores == {"m": 30} and "repeats a seed and step in 1 row(s)" in notes
+    write(tmp_path, {"a.csv": "seed,step,return | 1,9,10 | 1,9,20"})
+    with pytest.raises(InputError, match="two returns for one seed and step"):
+        load(tmp_path)
 
 
 def test_a_file_with_no_returns_is_left_out_with_a_note(tmp_path):
