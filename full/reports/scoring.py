@@ -21,7 +21,7 @@ from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.grid import suggest
 from mvp.lab.reading.choosing import arranged
 from mvp.lab.reading.collection import RUN, Stored, listed
-from mvp.lab.reports.runs import diagnosed, run_names, seed_notes
+from mvp.lab.reports.runs import diagnosed, normalised, run_names, seed_notes
 from mvp.lab.reports.summary import summary, write_summary
 from mvp.settings import InputError, require
 
@@ -178,12 +178,8 @@ def _normalised(runs: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -> pd.
             "These tasks have unlike scales, so each is normalised: 0 is the lowest return that "
             "any of these runs had on it, and 1 the highest. The table by task has the returns."
         )
-    zero, one = (
-        runs["task"].map({task: pair[end] for task, pair in ends.items()}) for end in (0, 1)
-    )
-    return runs.assign(
-        zero=zero, one=one, scale=scale, score=(runs["return"] - zero) / (one - zero)
-    )
+    runs = runs.join(pd.DataFrame([*ends.values()], [*ends], ["zero", "one"]), on="task")
+    return runs.assign(scale=scale, score=normalised(runs, runs["return"]))
 
 
 def _counted(runs: pd.DataFrame) -> pd.DataFrame:
@@ -290,22 +286,12 @@ def effective_lr(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.Series:
 def summarise(results: Stored, out: Path, recipe: Recipe, flags: FigureFlags) -> list[str]:
     """Prints a sweep's table, writes its scores and its figures, and returns the files' names."""
     results = score(arranged(results, flags), flags.score or recipe.score or "last")
-    # `last()` would skip NaN, and so hide a run that diverged.
-    inside = (
-        results.train.groupby(RUN).tail(1).reindex(columns=[*RUN, "updates", "q_mean", "resets"])
-    )
+    last = results.train.groupby(RUN).tail(1)  # `last()` would skip NaN, and hide a divergence
+    inside = last.reindex(columns=[*RUN, "updates", "q_mean", "resets"])
     runs = results.runs.merge(inside, on=RUN, how="left").rename(columns={"scored_at": "env_step"})
     runs = runs.astype({"diverged": int, "nan": int})
     columns = [*RUN, "env_step", "updates", "return", "q_mean", "resets", "diverged", "nan"]
-    more = (
-        runs.assign(q_mean=runs["q_mean"].fillna(np.inf))
-        .groupby("method")
-        .agg(
-            **{
-                "median Q": ("q_mean", lambda q: f"{q.median():.3g}"),
-                "diverged": ("diverged", "sum"),
-            }
-        )
-    )
+    q = runs["q_mean"].fillna(np.inf).groupby(runs["method"]).median().map("{:.3g}".format)
+    more = pd.DataFrame({"median Q": q, "diverged": runs.groupby("method")["diverged"].sum()})
     found = summary(results, recipe, flags, {"scores": runs[columns]})
     return write_summary(results, out, found, flags.width, more)

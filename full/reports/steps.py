@@ -34,17 +34,22 @@ def scoring_step(rows: pd.DataFrame) -> tuple[int, bool]:
     """Returns the step at which to score one task, and whether its curves need interpolating.
 
     It is the latest step that at least half of every method's runs reach, so an unfinished run
-    does not move it. Runs need interpolating if they do not meet in the second half of the way.
+    does not move it. Runs need interpolating if they seldom meet in the second half of the way.
     """
     ends = rows.groupby(["method", "seed"])["env_step"].max()
     usual = ends.groupby("method").transform("quantile", 0.5, "higher")
     late = rows[rows["env_step"].between(usual.min() / 2, usual.min())]
     evaluated = late.groupby(["env_step", "method"]).size().unstack()
     evaluated = evaluated.reindex(columns=ends.index.unique("method")).dropna()
-    for step in evaluated.index[::-1]:
-        near = (ends >= NEARLY * step).groupby("method").sum()
-        if (2 * evaluated.loc[step] > near).all():
-            return int(step), False
+    shared = [
+        step
+        for step, count in evaluated.iterrows()
+        if (2 * count > (ends >= NEARLY * step).groupby("method").sum()).all()
+    ]
+    # Logs with a row at each episode's end meet now and then, but only by chance.
+    rows_of_a_run = late.groupby(["method", "seed"]).size().groupby("method").max().min()
+    if shared and 2 * len(shared) >= rows_of_a_run:
+        return int(shared[-1]), False
     return int(ends[ends >= NEARLY * usual].min()), True
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from mvp.config import Config
 from mvp.lab.commands.naming import describe, differing
 
-TRIALS = 100
 RESET_INTERVALS = (0, 10, 50, 100, 500)
 # (hidden, learning rate, replay ratio): the score at each reset interval.
 _SCORES = {

@@ -235,7 +235,7 @@ def test_unequal_seeds_and_action_repeats_are_said_and_one_seed_has_no_interval(
     # t(0.975, 1) is 12.706, and the standard error is 5.
     assert means.loc["a"].tolist()[1:] == pytest.approx([15, 0, 15 + 12.706 * 5], rel=1e-4)
     assert means["value"]["b"] == 30 and means.loc["b", ["low", "high"]].isna().all()
-    assert "seeds a task are unequal: 2 for a; 1 for b" in notes
+    assert "seeds on a task are unequal: 2 for a; 1 for b" in notes
     assert "action repeats are unequal: 2 for a; 8 for b" in notes
     assert "unfinished" not in notes
 

@@ -113,7 +113,7 @@ def own_code(config: Any) -> list[Any]:
 def usual_colour(label: str) -> int | None:
     """The commonest methods have the same colour in every figure."""
     method = re.sub(r",? ratio[= ][\d.]+$", "", label).lower()
-    return {"sac": 0, "ofn": 1, "sac + resets": 2, "ofn + resets": 3}.get(method)
+    return {"sac": 0, "ofn": 1, "sac + ofn": 1, "sac + resets": 2, "ofn + resets": 3}.get(method)
 
 
 def colours(wanted: Mapping[str, int | None]) -> dict[str, int]:

@@ -25,9 +25,9 @@ def against(
 ) -> Figure:
     """Draws a panel for each column, with a setting on the x axis and a line for each method.
 
-    A column is "score", "highest_q", or a logged column, of which each run's last value is drawn.
+    A column is "score", "largest_q", or a logged column, of which each run's last value is drawn.
     """
-    columns = columns or (("score", "highest_q") if len(results.train) else ("score",))
+    columns = columns or (("score", "largest_q") if len(results.train) else ("score",))
     runs = methods.nearest(results.runs[results.runs["counted"]], only or {})
     runs = methods.along(runs, setting, by)
     runs = runs.assign(**{name: _of_each_run(results, runs, name) for name in columns})
@@ -56,7 +56,7 @@ def against(
         panel.set_xlabel(plots.NAMES.get(setting, setting.replace("_", " ")))
         panel.set_ylabel(plots.axis_name(own, column))
         key = "mean and 95% interval" if column == "score" else "median and each seed"
-        name = name or {"score": "Score", "highest_q": "Highest Q"}.get(column, column)
+        name = name or {"score": "Score", "largest_q": "Largest Q"}.get(column, column)
         panel.set_title(plots.wrapped(f"{name}: {key}", 50), fontsize="medium")
     return plots.legend(figure, axes)
 
@@ -64,11 +64,13 @@ def against(
 def _of_each_run(results: Stored, runs: pd.DataFrame, column: str) -> pd.Series:
     if column == "score":
         return runs["score"]
-    name = "q_mean" if column == "highest_q" else column
+    name = "q_mean" if column == "largest_q" else column
     rows, _ = compare.logged(results, name)
     # A run that has gone NaN counts as larger than any other.
     values = rows[name].mask(rows[name].isna() & (rows.get("diverged", 0) > 0), np.inf)
-    by_run = values.groupby([rows[key] for key in RUN]).agg("last" if name == column else "max")
+    run = [rows[key] for key in RUN]
+    # Q can diverge downwards too.
+    by_run = values.groupby(run).last() if name == column else values.abs().groupby(run).max()
     return runs[RUN].join(by_run, on=RUN)[name]
 
 
@@ -103,14 +105,14 @@ def _medians_along(panel: Axes, runs: pd.DataFrame, column: str) -> None:
         if len(lost := own[np.isinf(own[column])]):
             top = {"transform": panel.get_xaxis_transform(), "color": colour}
             plots.mark(panel, "went NaN", lost["place"], [0.98] * len(lost), **top)
-    if column == "highest_q" and np.isfinite(bound := runs["reward_bound"].max()):
+    if column == "largest_q" and np.isfinite(bound := runs["reward_bound"].max()):
         label = f"the most that rewards allow ({bound:,.0f})"
         panel.axhline(bound, color="0.2", label=label, **plots.BOUND)
         panel.update_datalim([(0, bound)], updatex=False)
-    if column == "highest_q" and (runs[column] > 0).all():
+    if column == "largest_q":
         panel.set_yscale("log")
         panel.tick_params(axis="y", which="minor", length=0)
-    elif column == "highest_q" or runs[column].abs().max() > plots.DIVERGING:
+    elif runs[column].abs().max() > plots.DIVERGING:
         plots.log_scale(panel, linear_below=1)
 
 
@@ -119,7 +121,7 @@ def _points(panel: Axes, x: Any, y: Any, runs: pd.DataFrame) -> str:
     label, index = runs[["line", "colour"]].iloc[0]
     look = plots.style(index)
     look |= {"marker": MARKERS[index % len(MARKERS)], "linewidth": 2}
-    if 2 * len(x) <= len(runs["x"].cat.categories):  # a control, which was run at few values
+    if runs["missing_values"].any():  # such as a control
         look |= {"linewidth": 0.8, "linestyle": "--", "markerfacecolor": "white"}
     panel.plot(x, y, label=plots.wrapped(label), zorder=3, **look)
     return look["color"]

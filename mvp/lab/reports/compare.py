@@ -14,6 +14,7 @@ from mvp.lab.diagnosis import Finding
 from mvp.lab.grid import suggest
 from mvp.lab.reading.collection import RUN, Stored
 from mvp.lab.reports import methods
+from mvp.lab.reports.runs import normalised
 from mvp.settings import InputError, require
 
 ESTIMATE = ["value", "low", "high"]
@@ -31,9 +32,8 @@ def scores(runs: pd.DataFrame) -> dict[str, Scores]:
 
 
 def score_limits(runs: pd.DataFrame) -> stats.Limits:
-    ends = runs[["lowest", "highest"]].sub(runs["zero"], axis=0)
-    ends = ends.div(runs["one"] - runs["zero"], axis=0)[runs["counted"]]
-    return ends["lowest"].min(), ends["highest"].max()
+    runs = runs[runs["counted"]]
+    return normalised(runs, runs["lowest"]).min(), normalised(runs, runs["highest"]).max()
 
 
 def aggregates(results: Stored, metrics: tuple[str, ...] = tuple(stats.METRICS)) -> pd.DataFrame:
@@ -44,6 +44,16 @@ def aggregates(results: Stored, metrics: tuple[str, ...] = tuple(stats.METRICS))
         for metric in metrics
     ]
     return pd.DataFrame(rows, columns=["method", "metric", *ESTIMATE])
+
+
+def distinct_aggregates(results: Stored) -> pd.DataFrame:
+    """Returns the aggregates under their metrics' names, without those that repeat the mean.
+
+    On one or two tasks the median is the mean, and with fewer than four runs the IQM is too.
+    """
+    rows = aggregates(results)
+    copies = rows.duplicated(["method", *ESTIMATE]).groupby(rows["metric"]).transform("all")
+    return rows[~copies].replace({"metric": stats.METRIC_NAMES})
 
 
 def differences(
@@ -80,7 +90,8 @@ def _baselines(runs: pd.DataFrame, baseline: str, against: str | None) -> dict[s
     names = [*runs["method"]]
     if against:
         runs = methods.along(runs, against)
-        if len(line := runs[runs["line"] == baseline]) > (baseline in names):
+        line = runs[runs["line"] == baseline]
+        if set(line["method"]) - {baseline}:  # it names a line, and not just one method
             pairs = runs[runs["line"] != baseline].merge(line, on="x")
             return dict(zip(pairs["method_x"], pairs["method_y"], strict=True))
     message = f"--baseline: no method with a score is {baseline!r}; {suggest(baseline, names)}"

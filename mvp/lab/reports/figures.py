@@ -1,7 +1,7 @@
 """The figures of sweeps, reports and lessons. Each function draws scored results."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from matplotlib.ticker import EngFormatter
 from mvp.lab import stats
 from mvp.lab.commands.experiment import Plot
 from mvp.lab.commands.naming import text
-from mvp.lab.reading.collection import Stored
+from mvp.lab.reading.collection import RUN, Stored
 from mvp.lab.reports import compare, methods, plots
 from mvp.lab.reports.against import against, heat_map
 from mvp.lab.reports.curves import curves, in_panels
+from mvp.lab.reports.runs import normalised
 
 
 def draw(results: Stored, recipe: Mapping[str, Plot]) -> Iterator[tuple[str, Figure]]:
@@ -31,21 +32,26 @@ def draw(results: Stored, recipe: Mapping[str, Plot]) -> Iterator[tuple[str, Fig
 
 def data_and_compute(results: Stored) -> Figure:
     """Draws the IQM over tasks and seeds, by simulator steps and by the updates that it cost."""
-    moments = results.eval.groupby(["method", "env_step"], sort=False)
-    rows = moments.agg(iqm=("return", lambda one: stats.iqm(one.to_numpy())), x=("updates", "min"))
+    runs = results.runs[results.runs["counted"]]
+    rows = results.eval.merge(runs[[*RUN, "zero", "one"]])
+    moments = rows.assign(score=normalised(rows, rows["return"])).groupby(
+        ["method", "env_step"], sort=False
+    )
+    rows = moments.agg(iqm=("score", lambda one: stats.iqm(one.to_numpy())), x=("updates", "min"))
+    name = f"IQM of {runs['scale'].iloc[0]}evaluation return"
     figure, (by_data, by_compute) = plots.panels(2, title=plots.common_title(results.runs))
     figure.set_size_inches(12, 4.8)
     table = rows["iqm"].unstack(sort=False).iloc[:, 1:]
     table = table.iloc[:, np.unique(np.ceil(np.arange(1, 6) * table.shape[1] / 5).astype(int) - 1)]
     table = table.rename(columns=EngFormatter(sep=""))
     plots.cells(by_data, table, table.map("{:.3g}".format), cmap="viridis")
-    by_data.set(xlabel=plots.NAMES["env_step"], ylabel="method", title="IQM of evaluation return")
-    for method, colour in results.runs.drop_duplicates("method")[["method", "colour"]].to_numpy():
+    by_data.set(xlabel=plots.NAMES["env_step"], ylabel="method", title=name)
+    for method, colour in runs.drop_duplicates("method")[["method", "colour"]].to_numpy():
         own = rows.loc[[method]].query("x > 0")  # a logarithmic axis has no room for the start
         by_compute.plot(
             own["x"], own["iqm"], ".", label=plots.wrapped(method), **plots.style(colour)
         )
-    by_compute.set(xlabel="updates", ylabel="IQM of evaluation return")
+    by_compute.set(xlabel="updates", ylabel=name)
     by_compute.set_xscale("log" if rows["x"].any() else "linear")
     by_compute.tick_params(which="minor", labelbottom=False)
     return plots.legend(figure, [by_compute])
@@ -53,15 +59,14 @@ def data_and_compute(results: Stored) -> Figure:
 
 def aggregates(results: Stored) -> Figure:
     """Draws the mean, the IQM and the median of each method's scores, with their intervals."""
-    table, runs = compare.aggregates(results), results.runs[results.runs["counted"]]
+    table, runs = compare.distinct_aggregates(results), results.runs[results.runs["counted"]]
     names = [*table["method"].unique()]
-    figure, axes = plots.panels(len(stats.METRIC_NAMES))
+    figure, axes = plots.panels(table["metric"].nunique())
     lines = max(plots.wrapped(name).count("\n") + 1 for name in names)
-    figure.set_size_inches(11, 1.5 + (0.14 + 0.17 * lines) * len(names))
-    for panel, (metric, title) in zip(axes, stats.METRIC_NAMES.items(), strict=True):
+    figure.set_size_inches(3.5 + 2.5 * len(axes), 1.5 + (0.14 + 0.17 * lines) * len(names))
+    for panel, (metric, estimates) in zip(axes, table.groupby("metric", sort=False), strict=True):
         panel.use_sticky_edges = False  # or a bar would touch the axis
-        estimates = table.loc[table["metric"] == metric, ["method", *compare.ESTIMATE]]
-        for row, (method, value, low, high) in enumerate(estimates.to_numpy()):
+        for row, (method, _, value, low, high) in enumerate(estimates.to_numpy()):
             own = runs[runs["method"] == method]
             colour = plots.style(own["colour"].iloc[0])["color"]
             if np.isfinite(low):
@@ -72,21 +77,26 @@ def aggregates(results: Stored) -> Figure:
                     panel, "one seed", own["score"], [row] * len(own), color="black", zorder=3
                 )
         plots.name_rows(panel, names if panel is axes[0] else [""] * len(names))
-        panel.set_title(f"{title}, with its 95% interval", fontsize="medium")
+        panel.set_title(f"{metric}, with its 95% interval", fontsize="medium")
         panel.set_xlabel(plots.axis_name(runs, "score"))
         panel.locator_params(axis="x", nbins=5)
     return plots.legend(figure, axes)
 
 
-def profiles(results: Stored) -> Figure:
+def profiles(results: Stored, by: Sequence[str] = ()) -> Figure:
     """Draws the share of each method's runs that score above a threshold τ."""
     shares = compare.profiles(results).set_index("threshold")
-    runs = results.runs[results.runs["counted"]].drop_duplicates("method")
-    groups = in_panels(runs.assign(task="")).groupby("panel")
-    figure, axes = plots.panels(len(groups), 2)
-    for panel, (_, own) in zip(axes, groups, strict=True):
-        for method, colour in own[["method", "colour"]].to_numpy():
-            plots.band(panel, shares[shares["method"] == method], method, colour)
+    runs = results.runs[results.runs["counted"]]
+    few = shares["method"].map(runs["method"].value_counts()) < plots.BAND_SEEDS
+    shares.loc[few, ["low", "high"]] = np.nan
+    groups = in_panels(runs.drop_duplicates("method").assign(task=""), by).groupby(
+        "panel", sort=False
+    )
+    figure, axes = plots.grid(len(groups), 1, "")
+    for panel, (title, own) in zip(axes, groups, strict=True):
+        for method, line, colour in own[["method", "line", "colour"]].to_numpy():
+            plots.band(panel, shares[shares["method"] == method], line, colour)
+        panel.set_title(plots.wrapped(str(title)), fontsize="medium")
         panel.set(ylabel="share of runs above τ", ylim=(-0.03, 1.03))
         panel.set_xlabel(f"τ: {plots.axis_name(runs, 'score')}")
     return plots.legend(figure, axes)

@@ -21,14 +21,24 @@ def values(runs: pd.DataFrame, setting: str) -> pd.Series:
 
 
 def along(runs: pd.DataFrame, setting: str, by: Sequence[str] = ()) -> pd.DataFrame:
-    """Returns the runs that state a setting, in its order, with its value as `x`, and `line`."""
+    """Returns the runs that state a setting, with its value as `x`, and with their `line`.
+
+    `missing_values` says at how many fewer values a line was run than the fullest line.
+    """
     known = [*dict.fromkeys(name for one in runs["settings"] for name in one if name != "task")]
     message = f"--against: no run has a setting {setting!r}; {suggest(setting, known)}"
     require(setting in known, message)
     runs = with_lines(runs[values(runs, setting).notna()], [setting, *by])
     x = values(runs, setting)
     order = [*x.unique()] if any(isinstance(one, str) for one in x) else sorted(x.unique())
-    return runs.assign(x=pd.Categorical(x, order))
+    count = x.groupby(runs["line"]).transform("nunique")
+    return runs.assign(x=pd.Categorical(x, order), missing_values=count.max() - count)
+
+
+def sorted_along(runs: pd.DataFrame, setting: str) -> pd.DataFrame:
+    """Returns the runs line by line, the fullest lines first, and each in the setting's order."""
+    stated = along(runs, setting).sort_values(["missing_values", "line", "x"])
+    return pd.concat([runs.loc[stated.index], runs.drop(stated.index)], ignore_index=True)
 
 
 def with_lines(runs: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
@@ -81,5 +91,5 @@ def panel_titles(runs: pd.DataFrame, by: Sequence[str]) -> pd.Series:
     for name in dict.fromkeys(by):
         if (found := values(runs, name)).nunique(dropna=False) > 1:
             prefix = "" if name in ("method", "task") else f"{name.replace('_', ' ')} "
-            titles += ", " + prefix + found.map(text)
+            titles += ", " + prefix + found.map(text).where(found.notna(), "not stated")
     return titles.str.removeprefix(", ")

@@ -15,8 +15,8 @@ from mvp.lab.commands.experiment import Recipe, plot
 from mvp.lab.commands.reporting import ReportFlags
 from mvp.lab.reading.collection import RUN, Stored
 from mvp.lab.reading.sources import REPORT
-from mvp.lab.reports import compare, figures, plots, tables, typeset
-from mvp.lab.reports.summary import Summary, summary
+from mvp.lab.reports import compare, figures, methods, plots, tables, typeset
+from mvp.lab.reports.summary import Summary, panel_settings, summary
 from mvp.lab.storage.files import claim, write_json, write_text
 from mvp.settings import require
 
@@ -37,6 +37,8 @@ def require_fit(runs: pd.DataFrame) -> None:
 
 def write(results: Stored, flags: ReportFlags) -> None:
     """Writes the report on scored results, and prints its finding and its table."""
+    if flags.against:
+        results = _along(results, flags.against, flags)
     out, found = flags.out, _contents(results, flags)
     finding = tables.finding(results, flags.paired)
     pictures = [f"{name}.{kind}" for name in found.figures for kind in ("png", "pdf")]
@@ -58,13 +60,21 @@ def write(results: Stored, flags: ReportFlags) -> None:
         write_text(out / "report.html", _render(results, found, finding, images))
     for note in results.notes:
         warn(note)
-    say(textwrap.fill(finding, 100))
-    if "scores" in found.texts:
-        caption, table = found.texts["scores"]
-        say(f"\n{caption}\n{tables.as_text(table)}")
+    say(textwrap.fill(finding, 100, break_on_hyphens=False))
+    found.print_scores()
     if len(kinds := found.numbers["diagnosis"]["kind"].value_counts()):
         say(f"\nFindings of the diagnosis: {', '.join(f'{n} {k}' for k, n in kinds.items())}.")
     say(f"\nOpen {out / 'report.html'}. Its figures (PNG, PDF) and numbers (CSV) are beside it.")
+
+
+def _along(results: Stored, setting: str, flags: ReportFlags) -> Stored:
+    """Puts the methods of each line of --against together, and gives them that line's colour."""
+    runs = results.runs if flags.order else methods.sorted_along(results.runs, setting)
+    if by := panel_settings(runs, flags):
+        runs = runs.assign(colour=methods.with_lines(runs, by)["colour"])
+    # The user knows that runs of one label differ in this setting.
+    notes = [note for note in results.notes if f"” differ in {setting}. " not in note]
+    return results._replace(runs=runs, notes=notes)
 
 
 def _contents(results: Stored, flags: ReportFlags) -> Summary:
@@ -78,15 +88,21 @@ def _contents(results: Stored, flags: ReportFlags) -> Summary:
         "settings": compare.settings(results),
         "diagnosis": compare.diagnoses(results),
     }
-    shown = {name: plot(name) for name in [*numbers][:3] if len(numbers[name])}
+    by = panel_settings(results.runs, flags)
+    shown = {
+        "aggregates": plot("aggregates"),
+        "profiles": plot("profiles", by=by),
+        "improvement": plot("improvement"),
+    }
+    shown = {name: one for name, one in shown.items() if len(numbers[name])}
     if len(results.eval) or len(results.train):
         numbers["curves"] = compare.curve_means(results)
-        shown["curves"] = plot("curves", "return")
+        shown["curves"] = plot("curves", "return", by=by)
     if len(results.train):
         rows, x = compare.logged(results, "q_mean")
         numbers["values"] = rows.assign(step=rows[x])[[*RUN, "step", "q_mean", "bound"]]
-        by = ["method"] if results.runs["task"].nunique() == 1 else []
-        shown["values"] = plot("curves", "q_mean", by=by)
+        one_task = results.runs["task"].nunique() == 1
+        shown["values"] = plot("curves", "q_mean", by=by or (["method"] if one_task else []))
     return summary(results, Recipe(shown), flags, numbers)
 
 

@@ -41,7 +41,7 @@ NAMES = {
     "reward": "share of crossings that succeed",
     **{move: f"Q(start, {move})" for move in ("left", "down", "right", "up")},
     "q_mean": "mean Q on the buffer",
-    "highest_q": "highest Q in a run (log scale)",
+    "largest_q": "largest size of Q in a run",
     "q_true": "true value",
     "q_error": "Q − true value",
     "critic_loss": "critic loss",

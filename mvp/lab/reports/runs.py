@@ -50,6 +50,11 @@ def diagnosed(results: Stored, judge: Judge | None, incidental: Collection[str])
     )
 
 
+def normalised(rows: pd.DataFrame, returns: pd.Series) -> pd.Series:
+    """Puts returns on the scale of the scores. Each row has its task's `zero` and `one`."""
+    return (returns - rows["zero"]) / (rows["one"] - rows["zero"])
+
+
 def seed_notes(runs: pd.DataFrame) -> Iterator[str]:
     """Says what the seeds behind the scores do to the comparison."""
     scored = runs[runs["return"].notna()]
@@ -64,7 +69,7 @@ def seed_notes(runs: pd.DataFrame) -> Iterator[str]:
         spans = by_method.apply(lambda row: " to ".join(map(str, dict.fromkeys(row))), axis=1)
         groups = spans.groupby(spans, sort=False).groups
         counts = "; ".join(f"{span} for {listed(names)}" for span, names in groups.items())
-        yield f"The numbers of seeds a task are unequal: {counts}."
+        yield f"The numbers of seeds on a task are unequal: {counts}."
 
 
 def run_names(runs: pd.DataFrame) -> str:

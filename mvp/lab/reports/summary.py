@@ -10,7 +10,7 @@ from mvp.lab.commands.console import say, warn
 from mvp.lab.commands.experiment import Plot, Recipe, plot
 from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.reading.collection import Stored, listed
-from mvp.lab.reports import compare, figures, plots, tables, typeset
+from mvp.lab.reports import compare, figures, methods, plots, tables, typeset
 from mvp.lab.reports.curves import logged_columns
 from mvp.lab.storage.files import write_csv
 from mvp.settings import require
@@ -25,6 +25,14 @@ class Summary(NamedTuple):
         """Returns the names of the tables' files."""
         texts = [f"{name}.{kind}" for name in self.texts for kind in ("md", "tex")]
         return [*texts, *(f"{name}.csv" for name in self.numbers)]
+
+    def print_scores(self, more: pd.DataFrame | None = None) -> None:
+        """Prints the table of scores; with `more` columns, if it has a row for each method."""
+        if "scores" in self.texts:
+            caption, table = self.texts["scores"]
+            if more is not None and "runs" in table:
+                table = table.join(more)
+            say(f"\n{caption}\n{tables.as_text(table)}")
 
     def write_tables(self, out: Path) -> None:
         for name, (caption, table) in self.texts.items():
@@ -42,7 +50,7 @@ def summary(
     if flags.plot:
         for column in logged_columns(results, flags.plot):
             compare.logged(results, column)  # which refuses an unknown one
-        found.figures["plot"] = plot("curves", *flags.plot)
+        found.figures["plot"] = plot("curves", *flags.plot, by=panel_settings(runs, flags))
     if not runs["counted"].any():
         require(not (flags.against or flags.baseline), "--against and --baseline need scores")
         return found
@@ -65,11 +73,20 @@ def summary(
         if len(paired := gaps.index[gaps["paired"]]):
             which = "" if len(paired) == len(gaps) else f" of {listed(paired)}"
             caption += f". The differences{which} are paired by seed"
+    if against and len(rest := runs.loc[methods.values(runs, against).isna(), "method"].unique()):
+        caption += f". Left out, as they do not state this setting: {listed(rest)}"
     found.texts["scores"] = caption, table
     if runs["task"].nunique() > 1:
         by_task = tables.task_table(results).sort_index(axis=1).T.rename_axis("task")
         found.texts["tasks"] = "Mean return on each task, with 95% intervals", by_task
     return found
+
+
+def panel_settings(runs: pd.DataFrame, flags: FigureFlags) -> list[str]:
+    """With --against, each value gets a panel of its own, if there are several lines to compare."""
+    if flags.against and methods.along(runs, flags.against)["line"].nunique() > 1:
+        return [flags.against]
+    return []
 
 
 def write_summary(
@@ -78,11 +95,7 @@ def write_summary(
     """Prints a sweep's table with `more` columns, writes its files, and returns their names."""
     for note in results.notes:
         warn(note)
-    if "scores" in found.texts:
-        caption, table = found.texts["scores"]
-        if more is not None and "runs" in table:
-            table = table.join(more)
-        say(f"\n{caption}\n{tables.as_text(table)}")
+    found.print_scores(more)
     found.write_tables(out)
     files = []
     for name, figure in figures.draw(results, found.figures):

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mvp.lab import stats
 from mvp.lab.commands.naming import differing, text
 from mvp.lab.reading.collection import Stored, listed
 from mvp.lab.reports import compare, methods
@@ -43,18 +42,15 @@ def caption(results: Stored) -> str:
 
 def score_table(results: Stored, against: str | None = None) -> pd.DataFrame:
     """Returns a row for each method; or, with a setting, a column for each of its values."""
-    rows = compare.aggregates(results)
+    rows = compare.distinct_aggregates(results)
     words = wide(rows.assign(text=cells(rows, score_size(results))), "method", "metric")
     if against and len(words):
         return by_setting(results, words["mean"], against)
-    words = words.rename(columns=stats.METRIC_NAMES)
-    # On one task the median is the mean, and with few seeds the IQM is too.
-    same = [name for name in words.columns[1:] if words[name].equals(words["mean"])]
     counted = results.runs[results.runs["counted"]].groupby("method", sort=False)
     sizes = counted.agg(tasks=("task", "nunique"), runs=("seed", "size"))
     if results.runs["task"].nunique() == 1:
         del sizes["tasks"]
-    return sizes.join(words.drop(columns=same))
+    return sizes.join(words)
 
 
 def by_setting(results: Stored, words: pd.Series, setting: str) -> pd.DataFrame:
@@ -68,7 +64,8 @@ def by_setting(results: Stored, words: pd.Series, setting: str) -> pd.DataFrame:
 
 def task_table(results: Stored) -> pd.DataFrame:
     rows = compare.task_means(results)
-    return wide(rows.assign(text=cells(rows, rows["value"].abs().max())), "method", "task")
+    words = [cells(own, own["value"].abs().max()) for _, own in rows.groupby("task")]
+    return wide(rows.assign(text=pd.concat(words)), "method", "task")
 
 
 def wide(rows: pd.DataFrame, index: str, columns: str) -> pd.DataFrame:

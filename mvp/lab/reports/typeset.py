@@ -30,6 +30,9 @@ def save_pdf(figure: Figure, path: Path, width: float = 0) -> None:
 def fit(figure: Figure, width: float) -> None:
     """Shrinking the whole picture would leave its text unreadable. So the panels move instead."""
     height = 0.55 * figure.get_figheight() * _rearrange(figure, width)
+    for panel in figure.axes:
+        _fit_rows_and_cells(panel, width)
+    height = max(height, _height_of_named_rows(figure))
     for legend in [*figure.legends]:
         names = [_wrapped(one.get_text(), width - 0.6) for one in legend.get_texts()]
         longest = max(len(line) for name in names or [""] for line in name.split("\n"))
@@ -46,7 +49,6 @@ def fit(figure: Figure, width: float) -> None:
         panel.tick_params(labelsize=FONT, length=2, pad=1.5)
         panel.set_ylabel(_wrapped(panel.get_ylabel(), 1.6))
         panel.set_title(_wrapped(panel.get_title(), 1.15 * PANEL))
-        _fit_rows_and_cells(panel, width)
     for words in figure.findobj(Text):
         words.set_fontsize(FONT)
     for line in figure.findobj(Line2D):
@@ -71,10 +73,12 @@ def _rearrange(figure: Figure, width: float) -> float:
 
 
 def _fit_rows_and_cells(panel: Axes, width: float) -> None:
-    """Names of rows get a third of the width. A cell keeps as much of its text as fits."""
+    """Names of rows get up to half of the width. A cell keeps as much of its text as fits."""
     if panel.get_gid() == "named rows":
         names = [one.get_text().replace("\n", " ") for one in panel.get_yticklabels()]
-        panel.set_yticks(panel.get_yticks(), [_wrapped(name, width / 3) for name in names])
+        panel.set_yticks(
+            panel.get_yticks(), [_wrapped(name, min(width / 2, 2.6)) for name in names]
+        )
     for image in panel.images:
         room = 0.4 * width / np.shape(np.asarray(image.get_array()))[1] * LETTERS
         for words in panel.texts:
@@ -82,5 +86,16 @@ def _fit_rows_and_cells(panel: Axes, width: float) -> None:
             words.set_text("\n".join(takewhile(lambda line: len(line) <= room, lines)))  # noqa: B023
 
 
+def _height_of_named_rows(figure: Figure) -> float:
+    """Returns the inches that keep the names of rows from overlapping."""
+    panel = figure.axes[0]
+    if panel.get_gid() != "named rows":
+        return 0.0
+    lines = [name.get_text().count("\n") + 1 for name in panel.get_yticklabels()]
+    grid: Any = panel.get_gridspec()
+    return grid.nrows * (0.6 + 0.13 * max(lines) * len(lines))
+
+
 def _wrapped(words: str, inches: float) -> str:
-    return "\n".join(textwrap.fill(line, int(inches * LETTERS)) for line in words.split("\n"))
+    wrapper = textwrap.TextWrapper(int(inches * LETTERS), break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, words.split("\n")))

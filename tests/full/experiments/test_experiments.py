@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from full import sweep
+from full import runner, sweep
 from full.config import Config
 from full.envs.tasks import DMC15, DOG
 from full.experiments.named import EXPERIMENTS
@@ -13,19 +13,23 @@ from full.reports.scoring import effective_lr
 from full.runs.job import Job
 from full.runs.preflight import warnings_for
 from full.stored import load
+from full.sweeps import local
 from mvp.lab.commands.experiment import SIZES
+from mvp.lab.commands.naming import describe
 from mvp.lab.reports import plots
+from mvp.lab.storage.files import write_json
 from tests.panels import assert_every_panel_has_data
 
 RESETS = ["SAC", "SAC + resets"]
 REGULARISED = ["SAC", "SAC + dropout", "SAC + weight decay"]
-ONE_RATIO = {"aggregates": 3, "returns-ratio-1": 1, "q-ratio-1": 1}
+ONE_RATIO = {"returns-ratio-1": 1, "q-ratio-1": 1}
 TWO_RATIOS = ("returns-ratio-1", "q-ratio-1", "returns-ratio-2", "q-ratio-2")
 # At the tiny size: the methods on each task, and the number of panels in each figure.
+# The figure `aggregates` is left out, since its panels depend on the scores.
 EXPECTED = {
     "replay-ratio": ([*RESETS, "SAC + OFN"] * 3, {"replay-ratio": 2}),
     "heavy-priming": (["SAC", "SAC primed on 4 samples"], {"curves": 2}),
-    "resets": (RESETS * 2, {"aggregates": 3} | dict.fromkeys(TWO_RATIOS, 1)),
+    "resets": (RESETS * 2, dict.fromkeys(TWO_RATIOS, 1)),
     "regularisers": ([*RESETS, *REGULARISED[1:]], ONE_RATIO),
     "data-compute": (
         ["SAC, ratio 0.5", "SAC + resets, ratio 1", "SAC + resets, ratio 2"],
@@ -52,7 +56,7 @@ EXPECTED = {
     ),
     "dmc15": (
         [*RESETS, "OFN", "OFN + actor resets", "OFN + resets"] * 2,
-        {"aggregates": 3} | dict.fromkeys(TWO_RATIOS, 2),
+        dict.fromkeys(TWO_RATIOS, 2),
     ),
     "single-critic": (["SAC + resets", "OFN", "OFN, one critic"], {"curves": 2}),
     "dog": (["SAC + resets, ratio 2", "OFN, ratio 1", "OFN + resets, ratio 2"], {"returns": 1}),
@@ -68,8 +72,8 @@ EXPECTED = {
         ],
         {"curves": 3},
     ),
-    "drq-resets": (["DrQ", "DrQ + resets"], {"aggregates": 3, "returns": 1}),
-    "spr-resets": (["SPR", "SPR + resets"], {"aggregates": 3, "returns": 1}),
+    "drq-resets": (["DrQ", "DrQ + resets"], {"returns": 1}),
+    "spr-resets": (["SPR", "SPR + resets"], {"returns": 1}),
     "switch": (["SAC", "SAC + resets every 20 steps"] * 2, {"returns": 2, "table": 1}),
     "td3": (["TD3", "TD3 primed", "TD3 + OFN primed"], {"curves": 2}),
 }
@@ -92,6 +96,61 @@ MEANINGS = {
 }
 
 
+@pytest.fixture
+def figures(monkeypatch):
+    found = {}
+    monkeypatch.setattr(Job, "draw", lambda job: None)  # a second for each of 75 jobs
+    monkeypatch.setattr(plots, "save", lambda figure, path: found.update({path.stem: figure}))
+    return found
+
+
+@pytest.fixture(scope="module")
+def real_row(tmp_path_factory):
+    """The last row of a real run's train.csv, so that a recipe can name no other column."""
+    _, config = EXPERIMENTS["priming-rank"].arms("tiny")[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Job, "draw", lambda job: None)
+        job = runner.train(config, tmp_path_factory.mktemp("real"), device="cpu")
+    return job.table("train").iloc[-1].to_dict()
+
+
+def write_job(job, real_row):
+    """Writes made-up rows at the steps at which the job would write its own."""
+    config, rng = job.config, np.random.default_rng(list(job.label.encode()))
+    job.folder.mkdir(parents=True)
+    about = {"label": job.label, "seeds": [*job.seeds], "settings": describe(config)}
+    write_json(job.folder / "config.json", {"command": "full.train", **about})
+    for name, every in [("eval", config.eval_every), ("train", config.log_every)]:
+        steps = np.arange(0 if name == "eval" else every, config.steps + 1, every)
+        rows = pd.MultiIndex.from_product([steps, job.seeds], names=["env_step", "seed"])
+        rows = rows.to_frame(index=False)
+        decisions = (rows["env_step"] - config.warmup_steps) / config.action_repeat
+        updates = config.prime_updates + decisions * config.replay_ratio
+        rows["updates"] = updates.where(decisions >= 0, 0).astype(int)
+        for column in real_row.keys() - {*rows} if name == "train" else ["return"]:
+            counts = column in ("resets", "diverged", "episode", "physics_errors")
+            rows[column] = 0 if counts else real_row[column] * rng.uniform(0.5, 1, len(rows))
+        rows.to_csv(job.folder / f"{name}.csv", index=False)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_each_recipe_draws_written_folders(name, real_row, figures, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "check", lambda *_: None)
+    monkeypatch.setattr(local, "run", lambda jobs, _: [write_job(job, real_row) for job in jobs])
+    monkeypatch.setattr(Job, "table", lambda job, name: pd.read_csv(job.folder / f"{name}.csv"))
+    sweep.main([name, "--size", "tiny", "--device", "cpu", "--out", str(tmp_path)])
+    assert_drawn_as_expected(name, figures)
+    assert len(pd.read_csv(tmp_path / "scores.csv")) == 2 * len(EXPERIMENTS[name].arms("tiny"))
+
+
+def assert_drawn_as_expected(name, figures):
+    panels = {stem: len(figure.axes) for stem, figure in figures.items() if stem != "aggregates"}
+    assert panels == EXPECTED[name][1]
+    assert ("aggregates" in figures) == ("aggregates" in EXPERIMENTS[name].recipe.figures)
+    for figure in figures.values():
+        assert_every_panel_has_data(figure)
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -99,13 +158,10 @@ MEANINGS = {
         for name in EXPERIMENTS
     ],
 )
-def test_runs_at_the_tiny_size(name, tmp_path, monkeypatch):
-    figures = {}
-    monkeypatch.setattr(Job, "draw", lambda job: None)  # a second for each of 75 jobs
-    monkeypatch.setattr(plots, "save", lambda figure, path: figures.update({path.stem: figure}))
+def test_runs_at_the_tiny_size(name, figures, tmp_path):
     sweep.main([name, "--size", "tiny", "--workers", "1", "--out", str(tmp_path)])
 
-    arms, (labels, panel_counts) = EXPERIMENTS[name].arms("tiny"), EXPECTED[name]
+    arms, (labels, _) = EXPERIMENTS[name].arms("tiny"), EXPECTED[name]
     for task in {config.task for _, config in arms}:
         assert [label for label, config in arms if config.task == task] == labels
     scores = pd.read_csv(tmp_path / "scores.csv")
@@ -116,10 +172,7 @@ def test_runs_at_the_tiny_size(name, tmp_path, monkeypatch):
     for (label, config), own in zip(arms, runs, strict=True):
         assert own["seed"].tolist() == [0, 1] and own["method"].str.startswith(label).all()
         assert ((own["resets"] > 0) == config.has_schedule).all()
-
-    assert {stem: len(figure.axes) for stem, figure in figures.items()} == panel_counts
-    for figure in figures.values():
-        assert_every_panel_has_data(figure)
+    assert_drawn_as_expected(name, figures)
 
 
 @pytest.mark.parametrize("size", SIZES)

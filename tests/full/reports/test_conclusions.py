@@ -83,6 +83,18 @@ def test_runs_that_share_no_step_are_interpolated_where_the_finished_ones_all_re
     assert "interpolated" in str(results.notes)
 
 
+@pytest.mark.parametrize(("methods", "seeds"), [("a", 3), ("ab", 1)])
+def test_episodes_that_end_together_by_chance_do_not_choose_the_step(methods, seeds):
+    rng = np.random.default_rng(0)
+    for method in methods:
+        steps = rng.integers(20, 80, (seeds, 400)).cumsum(axis=1)
+        steps[:, -1] = 22_000 + rng.choice(50, seeds, replace=False)
+        rows = [f"{seed},{step},{step / 100}\n" for seed, own in enumerate(steps) for step in own]
+        write(f"{method}/dog-run.csv", "seed,step,return\n" + "".join(rows))
+    runs = score(load(".")).runs
+    assert runs["counted"].all() and runs["score"].between(220, 221).all()
+
+
 def test_each_task_is_scored_at_its_own_end():
     run_folder("1", "a", {0: [0, 10]}, steps=100)
     run_folder("2", "a", {0: [0, 1, 30]}, task="dog-walk")
@@ -130,6 +142,8 @@ def test_tasks_of_unlike_scales_are_normalised_before_they_are_averaged():
     results = logs(curves | {("b", task): [[start, b]] for task, (start, _, b) in ends.items()})
     assert means(results) == pytest.approx({"a": 2 / 3, "b": 2.9 / 3})
     assert tables.finding(results).startswith("“b” has the highest mean normalised return")
+    by_task = tables.task_table(results).loc["a"].str.removesuffix(" (one seed)")
+    assert by_task.to_dict() == {"Small-v0": "-5.000", "Medium-v0": "50.0", "Large-v0": "10000.0"}
 
 
 def test_five_seeds_that_are_far_apart_settle_the_order():
@@ -147,7 +161,10 @@ def test_three_recorded_seeds_give_an_interval_that_informs():
     rows = compare.aggregates(results, ("mean",)).set_index("method")
     assert rows["low"]["xqc"] > rows["high"]["ofn"]
     (panel,) = figures.curves(results, "return").axes
-    assert not any(band.get_paths() for band in panel.collections)
+    (profiles,) = figures.profiles(results).axes
+    assert not any(band.get_paths() for band in [*panel.collections, *profiles.collections])
+    titles = [panel.get_title() for panel in figures.aggregates(results).axes]
+    assert titles == ["mean, with its 95% interval"]  # the IQM and the median would repeat it
 
 
 @pytest.mark.parametrize(
@@ -243,23 +260,37 @@ def test_against_gives_a_line_and_a_row_for_each_method(drawn, capsys):
     ratio_grid()
     report.main(["in", "--against", "replay-ratio", "--baseline", "SAC", "--out", "out"])
     scores, q = drawn["against"].axes
-    assert legend(drawn["against"])[:3] == ["SAC", "OFN", "SAC, tau=0.5"]
+    assert legend(drawn["against"])[:3] == ["OFN", "SAC", "SAC, tau=0.5"]
     assert [[*line.get_ydata()] for line in thick(scores)] == [
-        [102, 109, 165],
         [502, 509, 565],
+        [102, 109, 165],
         [109],
     ]
     assert [tick.get_text() for tick in scores.get_xticklabels()] == ["1", "8", "64"]
-    assert [*thick(q)[0].get_ydata()] == [1000, 8000, 64_000] and q.get_yscale() == "log"
+    curves = drawn["curves"].axes
+    assert [panel.get_title() for panel in curves] == [f"replay ratio {n}" for n in (1, 8, 64)]
+    assert [line.get_ydata()[-1] for line in thick(curves[1])] == [509, 109, 109]
+    assert [*thick(q)[1].get_ydata()] == [1000, 8000, 64_000] and q.get_yscale() == "log"
     bound = next(
         line for line in q.lines if line.get_label() == "the most that rewards allow (200)"
     )
     assert bound.get_ydata()[0] == pytest.approx(2 / 0.01)
     printed = capsys.readouterr().out
-    assert re.search(r"ratio 1 +ratio 8 +ratio 64\nSAC +102.0 ", printed)
+    assert re.search(r"ratio 1 +ratio 8 +ratio 64\nOFN +502.0 ", printed)
     assert re.search(r"SAC, tau=0.5 +– +109.0 \(.*\) +–", printed)
     gaps = pd.read_csv("out/differences.csv").set_index("method")["value"]
     assert sorted(gaps) == [0, 400, 400, 400] and gaps["SAC, replay-ratio=8 tau=0.5"] == 0
+
+
+def test_against_takes_one_label_at_several_values_and_names_what_it_leaves_out(drawn, capsys):
+    for ratio, q in [(32, -1e6), (8, 5)]:
+        run_folder(f"in/{ratio}", "mine", {0: [0, 0, ratio]}, q, replay_ratio=ratio)
+    write("in/theirs/dog-run.csv", "seed,step,return\n0,0,0\n0,200,50\n")
+    report.main(["in", "--against", "replay-ratio", "--out", "out"])
+    printed = capsys.readouterr()
+    assert "not pooled" not in printed.err and "do not state this setting: theirs" in printed.out
+    assert [*thick(drawn["against"].axes[1])[0].get_ydata()] == [5, 1e6]
+    assert [line.get_ydata()[-1] for line in thick(drawn["curves"].axes[0])] == [8, 32, 50]
 
 
 def test_methods_that_differ_in_another_setting_never_share_a_line():
@@ -312,6 +343,9 @@ def test_the_cells_of_data_and_compute_are_iqms():
     run_folder("1", "a", {seed: [0, x] for seed, x in enumerate([0, 10, 20, 900])}, steps=100)
     cells, _ = figures.data_and_compute(score(load("."))).axes
     assert cells.images[0].get_array().tolist() == [[15]]
+    run_folder("2", "a", {seed: [0, 1e6] for seed in range(4)}, steps=100, task="Pendulum-v1")
+    cells, _ = figures.data_and_compute(score(load("."))).axes
+    assert cells.images[0].get_array().item() == pytest.approx((20 / 900 + 3) / 4)
 
 
 @pytest.mark.parametrize(

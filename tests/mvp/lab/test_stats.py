@@ -93,6 +93,13 @@ def test_the_interval_of_an_improvement_has_mann_and_whitneys_spread():
     assert (high - low) / 2 == pytest.approx(1.96 * math.sqrt(121 / (12 * 60 * 60)), rel=0.1)
 
 
+def test_the_ends_of_an_improvements_interval_solve_newcombes_equation():
+    value, *ends = improvement([[5, 9, 7, 3, 7]], [[4, 3, 8]])  # 10.5 wins in 15 pairs
+    for end in ends:
+        variance = end * (1 - end) * (1 + 3 * (1 - end) / (2 - end) + 3 * end / (1 + end)) / 15
+        assert abs(end - value) - 0.5 / 15 == pytest.approx(1.96 * variance**0.5, abs=0.002)
+
+
 def test_one_seed_gives_no_interval_for_a_profile_or_an_improvement():
     for value, low, high in [*profile([[2]], [1]), improvement([[2]], [[0, 1]])]:
         assert value == 1 and math.isnan(low) and math.isnan(high)
@@ -121,7 +128,8 @@ def test_the_intervals_on_one_task_are_students_welchs_and_the_paired_one():
 
 
 @pytest.mark.parametrize(
-    ("statistic", "tasks"), [("mean", 1), ("mean", 5), ("iqm", 3), ("difference", 1)]
+    ("statistic", "tasks"),
+    [("mean", 1), ("mean", 5), ("iqm", 3), ("difference", 1), ("improvement", 1)],
 )
 def test_three_seeds_cover_nine_times_in_ten_on_normal_scores(statistic, tasks):
     assert coverage("normal", statistic, tasks, seeds=3, trials=400) >= 0.9

@@ -1,6 +1,7 @@
 """The finding, and figures and tables for a paper."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -65,6 +66,16 @@ def test_at_a_columns_width_all_text_is_readable_and_inside_the_figure():
     assert figure.get_figwidth() == 3.25 and box.x0 >= 0 and box.x1 <= 3.25
     assert {words.get_fontsize() for words in figure.findobj(Text)} == {7}
     assert all(panel.get_yticklabels()[1].get_text() == "b" for panel in figure.axes)
+
+
+def test_at_a_columns_width_the_names_of_many_rows_do_not_overlap():
+    names = [f"SAC without idle motors, replay-ratio={ratio}" for ratio in range(12)]
+    figure = figures.aggregates(score(scored(**{name: [1, 2, 3, 9] for name in names})))
+    typeset.fit(figure, 3.25)
+    figure.draw_without_rendering()
+    for panel in figure.axes:
+        boxes = [name.get_window_extent() for name in panel.get_yticklabels()]
+        assert all(above.y0 >= below.y1 for above, below in pairwise(boxes))
 
 
 def test_one_name_renames_and_orders_all_its_variants():
