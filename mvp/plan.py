@@ -21,9 +21,9 @@ from mvp.lab.execution.machine import (
     tuned,
     worker_count,
 )
-from mvp.lab.grid import MOST_RUNS
+from mvp.lab.grid import require_few_runs
 from mvp.lake import ACTIONS
-from mvp.settings import idle_warnings, require
+from mvp.settings import idle_warnings
 from mvp.training import fast, loop
 from mvp.training.state import State, buffer_size, lake_schedules, most_crossings, most_steps
 
@@ -107,8 +107,8 @@ def dry_run(configs: list[Config], seeds: range, workers: int) -> None:
 
 
 def require_fit(configs: Sequence[Config], seeds: int, folder: Path | None = None) -> None:
-    runs, way_out = len(configs) * seeds, "use fewer --seeds or --episodes, or a smaller grid"
-    require(runs <= MOST_RUNS, f"that is {runs:,} runs, and the limit is {MOST_RUNS:,}: {way_out}")
+    require_few_runs(len(configs) * seeds)
+    way_out = "use fewer --seeds or --episodes, or a smaller grid"
     one_run = max(memory_bytes([(config, 0)]) for config in configs)
     require_room(one_run, free_memory(), "memory", "use a smaller --hidden or --batch-size")
     disk = seeds * sum(map(disk_bytes, configs))

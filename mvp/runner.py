@@ -13,7 +13,7 @@ from mvp import stored
 from mvp.config import Config
 from mvp.lab.commands.console import say
 from mvp.lab.commands.experiment import Arm, Recipe, Results, labelled
-from mvp.lab.commands.naming import describe, text
+from mvp.lab.commands.naming import describe
 from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.commands.settings_file import code_entries
 from mvp.lab.commands.sweep_flags import as_arms
@@ -25,7 +25,7 @@ from mvp.lab.storage.store import Store
 from mvp.lab.storage.summaries import list_summaries
 from mvp.lake import ACTIONS
 from mvp.plan import Runs, cost, make_stacks, memory_bytes, require_fit, warn_about_settings
-from mvp.scoring import AXES, summarise
+from mvp.scoring import AXES, axis_columns, summarise
 from mvp.settings import require
 from mvp.training import fast, loop
 from mvp.training.state import State
@@ -154,12 +154,7 @@ def _as_written(
         rows = tables["train"]
         rows.insert(0, "variant", [arms[arm].label for arm in rows.pop("arm")])
         return {"train.csv": rows}
-    about = pd.DataFrame(
-        {name: getattr(config, name) for name in AXES}
-        | {"hidden": text(config.hidden), "method": label}
-        | ({"hidden": "none", "head": "tabular"} if config.tabular else {})
-        for label, config in arms
-    )
+    about = pd.DataFrame(axis_columns(describe(one)) | {"method": label} for label, one in arms)
     files = {}
     for name in ("scores", "train"):
         rows = tables[name].join(about, on="arm").drop(columns="arm")

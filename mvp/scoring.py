@@ -1,7 +1,8 @@
 """The lake's runs scored, and the summary that its sweeps end with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -108,15 +109,19 @@ def summarise(results: Stored, out: Path, recipe: Recipe, flags: FigureFlags) ->
     return files
 
 
+def axis_columns(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings that start each row of a sweep's CSV files."""
+    columns = {name: settings[name] for name in AXES} | {"hidden": text(settings["hidden"])}
+    return columns | {"hidden": "none", "head": "tabular"} if settings["tabular"] else columns
+
+
 def _by_setting(results: Stored) -> pd.DataFrame:
     """Returns summary.csv: each method's settings, its mean score, and the published one."""
     rows = results.runs[results.runs["counted"]].groupby("method", sort=False)
-    table = pd.DataFrame([*rows["settings"].first()], [*rows.groups])
-    table["hidden"] = table["hidden"].map(text).mask(table["tabular"], "none")
-    table["head"] = table["head"].mask(table["tabular"], "tabular")
+    table = pd.DataFrame([*map(axis_columns, rows["settings"].first())], [*rows.groups])
     means = compare.aggregates(results, ("mean",)).set_index("method")
     deviation, seeds = rows["score"].std(), rows.size()
-    return table[AXES].assign(
+    return table.assign(
         method=table.index,
         score=means["value"],
         std=deviation,

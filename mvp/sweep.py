@@ -25,7 +25,7 @@ from mvp.lab.commands.experiment import Arm, find, labelled, list_experiments
 from mvp.lab.commands.naming import describe
 from mvp.lab.commands.reporting import FigureFlags
 from mvp.lab.commands.sweep_flags import SweepFlags
-from mvp.lab.grid import MOST_RUNS, grid, split_lists, without_idle
+from mvp.lab.grid import grid, require_few_runs, split_lists, without_idle
 from mvp.settings import redefault, require, setting
 
 COMMAND = "mvp.sweep"
@@ -103,9 +103,7 @@ def overridden(arms: list[Arm], given: dict[str, Any], seeds: int = 1) -> list[C
     first = {name: values[0] for name, values in axes.items()}
     bases = dict.fromkeys(replace(arm.config, **single | first) for arm in arms)
     # Counted before any is made, since making them all would take a long time.
-    runs = len(bases) * math.prod(map(len, axes.values())) * seeds
-    way_out = "use fewer --seeds, or a smaller grid"
-    require(runs <= MOST_RUNS, f"that is {runs:,} runs, and the limit is {MOST_RUNS:,}: {way_out}")
+    require_few_runs(len(bases) * math.prod(map(len, axes.values())) * seeds)
     configs = [config for base in bases for config in grid(base, **axes)]
     others = vars(Config()).keys() - axes.keys()
     return list(dict.fromkeys(without_idle(config, keep=others) for config in configs))

@@ -19,6 +19,7 @@ from mvp.lab.commands.console import progress_bar, say, warn
 from mvp.lab.commands.naming import describe
 from mvp.lab.reports import plots
 from mvp.lab.storage.files import claim, refuse_changes, write_csv, write_json
+from mvp.lab.storage.records import upgrade
 from mvp.settings import require
 
 MOST_STEPS, MOST_DRAWS, MOST_AT_ONCE = 2e7, 1e10, 1e7  # each over all seeds
@@ -91,7 +92,7 @@ def write_counts(replaying: Replaying, seeds: range, out: Path) -> None:
     files, settings = ["sampling.csv", "sampling.png"], describe(replaying)
     with claim(out, "mvp.sampling", files) as before:
         if before and "settings" in before:
-            refuse_changes(out, describe(Replaying()) | before["settings"], settings)
+            refuse_changes(out, upgrade(before, Replaying)["settings"], settings)
         counts, last = count_table(replaying, seeds), replaying.steps
         shown = counts[counts["observation"].isin([1, last // 2, last - 1, last])]
         say(f"Times drawn (simulated: the mean of {len(seeds):,} seeds)")

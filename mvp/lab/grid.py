@@ -30,11 +30,15 @@ def grid(base: T, **axes: Sequence[Any]) -> list[T]:
     """`base` with every combination of the axes' values, the last axis changing fastest."""
     for name, values in axes.items():
         require(len(values), f"{flag(name)} needs at least one value")
-    count = math.prod(map(len, axes.values()))
-    require(count <= MOST_RUNS, f"the grid has {count:,} settings; the limit is {MOST_RUNS:,} runs")
+    require_few_runs(math.prod(map(len, axes.values())))
     config: Any = base
     cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
     return list(dict.fromkeys(replace(config, **cell) for cell in cells))
+
+
+def require_few_runs(runs: int) -> None:
+    way_out = "use fewer --seeds, or a smaller grid"
+    require(runs <= MOST_RUNS, f"that is {runs:,} runs, and the limit is {MOST_RUNS:,}: {way_out}")
 
 
 def split_lists(

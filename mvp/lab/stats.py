@@ -24,20 +24,18 @@ class Estimate(NamedTuple):
 
     def within(self, limits: Limits) -> "Estimate":
         """Returns the estimate without the part of its interval that no score can reach."""
-        lowest, highest = min(limits[0], self.value), max(limits[1], self.value)
-        low, high = np.clip([self.low, self.high], lowest, highest)
-        return self._replace(low=float(low), high=float(high))
+        return Estimate(self.value, *map(float, clipped(*self, limits)))
 
 
 def half_width(deviation: Any, count: Any, confidence: float = 0.95) -> Any:
     """Returns half of Student's t interval for a mean. One seed has none, and gives NaN."""
-    return scipy.stats.t.ppf((1 + confidence) / 2, count - 1) * deviation / np.sqrt(count)
+    return scipy.special.stdtrit(count - 1, (1 + confidence) / 2) * deviation / np.sqrt(count)
 
 
-def around(value: Any, half: Any, limits: Limits = UNLIMITED) -> tuple[Any, Any]:
-    """Returns value ± half, as far as scores can reach."""
+def clipped(value: Any, low: Any, high: Any, limits: Limits) -> tuple[Any, Any]:
+    """Returns the ends of an interval, as far as scores can reach."""
     lowest, highest = np.minimum(limits[0], value), np.maximum(limits[1], value)
-    return np.maximum(value - half, lowest), np.minimum(value + half, highest)
+    return np.maximum(low, lowest), np.minimum(high, highest)
 
 
 def mean(*tasks: np.ndarray, axis: int = -1) -> Any:

@@ -167,7 +167,8 @@ def curve(rows: pd.DataFrame, x: str, y: str, possible: stats.Limits) -> pd.Data
     """Returns the mean over seeds at each x, with Student's interval."""
     rows = at_shared_points(rows[np.isfinite(rows[y])], x)
     at = rows.groupby(x)[y].agg(seeds="count", value="mean", deviation="std")
-    low, high = stats.around(at["value"], stats.half_width(at["deviation"], at["seeds"]), possible)
+    value, half = at["value"], stats.half_width(at["deviation"], at["seeds"])
+    low, high = stats.clipped(value, value - half, value + half, possible)
     return at[["seeds", "value"]].assign(low=low, high=high)
 
 
