@@ -154,10 +154,17 @@ class Monitor:
             self._board.close()
 
     def _warn_of_divergence(self, rows: pd.DataFrame) -> None:
+        """The first seed gets the whole message, and the others are only named."""
+        others = []
         for seed, own in rows[~rows["seed"].isin(self._warned)].groupby("seed"):
             if message := self._alarm(own):
-                warn(f"seed {seed} of {self._folder}: {message}")
+                if self._warned:
+                    others.append(f"seed {seed}")
+                else:
+                    warn(f"seed {seed} of {self._folder}: {message}")
                 self._warned.add(seed)
+        if others:
+            warn(f"{self._folder}: Q is also impossible in {', '.join(others)}")
 
     def _alarm(self, rows: pd.DataFrame) -> str | None:
         found = findings(rows, self._settings)[0]

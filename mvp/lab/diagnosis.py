@@ -13,6 +13,7 @@ DEPTH = 100  # costs and entropy can make Q truly negative, so downwards it gets
 ERROR = 5  # times all that rewards can give; a high temperature lifts a healthy Q to 2 or 3 times
 OVERESTIMATE = 0.25  # of Q: how far a Q that rewards cannot explain may be above a test return
 AT_LIMIT = 0.8  # of what an OFN head allows; only the best states reach it, not the mean
+SHORTFALL = 0.2  # of Q: how much nearer to 0 than a test return a Q at that limit must be
 EDGE_MASS = 0.25  # healthy runs of XQC put up to 0.09 on the two outer atoms
 RANK_LEFT = 0.25  # of the highest srank that the run has had
 DORMANT_SHARE = 0.8  # a new ReLU network on few states can start near 0.7
@@ -136,9 +137,12 @@ def _overestimation(rows: pd.DataFrame) -> Finding | None:
 
 def _head_limit(rows: pd.DataFrame) -> Finding | None:
     q, limit = rows["q_mean"], rows["head_limit"]
-    # The limit matters only while the true value lies beyond it. One test episode is noisy.
-    measured = _column(rows, "q_true").rolling(3, min_periods=1).median()
-    held = (q.abs() >= AT_LIMIT * limit) & (np.sign(q) * measured > limit) & _settled(rows)
+    # The limit matters only while it keeps Q from the true value. One test episode is noisy.
+    measured, error = (
+        _column(rows, name).rolling(3, min_periods=1).median() for name in ("q_true", "q_error")
+    )
+    short = (np.sign(q) * measured > limit) & (-np.sign(q) * error > SHORTFALL * q.abs())
+    held = (q.abs() >= AT_LIMIT * limit) & short & _settled(rows)
     if not _lasts(held):
         return None
     verdict = f"Q has stayed at the limit that OFN's head allows since {_since(rows, held)}."

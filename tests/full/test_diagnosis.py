@@ -110,6 +110,7 @@ def test_a_gymnasium_task_is_judged_by_the_measured_error(q, measured, kind):
         (21, -30, {}, "head-limit"),
         (-21, 30, {"task": "Pendulum-v1"}, "head-limit"),
         (17, -30, {}, "head-limit"),
+        (22, -2, {}, "healthy"),  # the head's bias makes up the rest
         (17, -2, {}, "healthy"),  # the head can give the measured return already
         (21, 60, {}, "healthy"),
         (15, -30, {}, "healthy"),
@@ -152,7 +153,9 @@ def test_the_diagnosis_is_scored_on_every_recorded_run():
         most = own["action_repeat"] / (1 - own["discount"]) if own else 1
         # CartPole-v1 and clipped Atari rewards also give at most 1 a step.
         q, error = seed_rows["q_mean"], seed_rows["q_error"]
-        at_a_limit += [name] if kinds & {"head-limit", "edge-mass"} else []
+        if kinds & {"head-limit", "edge-mass"}:
+            at_a_limit.append(name)
+            assert error.tail(3).median() < -0.1 * q.iloc[-1], name
         alarm = bool(kinds & {"diverged", "overestimated"})
         if (q.isna() | ((q > most) & (error > most / 2))).any():
             impossible_seeds += 1
@@ -161,7 +164,8 @@ def test_the_diagnosis_is_scored_on_every_recorded_run():
             false_alarms.append(name)
     assert impossible_seeds > 100 and missed == []
     # Its last checkpoint allowed a Q of at most 128, where a test episode obtained 142.
-    assert at_a_limit == ["full/recorded/dog-stand/ofn-long 0"]
+    assert "full/recorded/dog-stand/ofn-long 0" in at_a_limit
+    assert not [name for name in at_a_limit if "-32 " in name]  # their Q is right
     # Q is 82 to 97 in these, under the limit of 100, where the measured return is below 0.
     assert false_alarms == [f"full/recorded/priming-alone/elu-sgd {seed}" for seed in (2, 5, 6, 7)]
 
@@ -246,3 +250,12 @@ def test_the_same_run_with_ofn_passes(tmp_path, capsys, monkeypatch):
 def test_the_quick_preset_raises_no_alarm_but_ends_at_the_limit_of_its_head(tmp_path):
     main(["--preset", "quick", "--seeds", "3", "--device", "cpu", "--out", str(tmp_path)])
     assert [[one.kind for one in found] for found in diagnosed(tmp_path)] == [["head-limit"]] * 3
+
+
+def test_only_the_first_seed_of_a_stack_gets_the_whole_alarm(tmp_path, capsys):
+    table = Table(tmp_path / "train.csv")
+    for seed, q in enumerate([1.0, 1e9, 1e9, 1e9]):
+        table.add({"seed": seed, "env_step": 9, "updates": 9, "resets": 0, "q_mean": q})
+    Monitor(tmp_path, tiny.config(), tensorboard=False)("train", table)
+    whole, short = capsys.readouterr().err.splitlines()
+    assert "seed 1 of" in whole and "diverged" in whole and short.endswith("in seed 2, seed 3")
