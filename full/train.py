@@ -48,8 +48,6 @@ COMMON = (
     *("preset", "algorithm", "task", "steps", "seeds", "replay_ratio", "ofn"),
     *("reset_every_steps", "prime_updates", "lr", "device", "out"),
 )
-# What a preset changed in an earlier release, so that the runs that it started still continue.
-EARLIER_PRESETS: dict[str, dict[str, Any]] = {}
 # With a GPU, the paper's evaluations would take about as long as the training itself.
 LONG_RUN = 500_000
 LESS_EVALUATION: dict[str, Any] = {"eval_every": 25_000, "eval_episodes": 3, "log_every": 25_000}
@@ -82,22 +80,19 @@ def main(argv: cli.Argv) -> None:
     command, machine = cli.override(chosen, given), cli.override(MachineFlags(), given)
     require(command.out or not command.fork, "--fork needs --out, a new folder for the new run")
     require(not (name and file.record), "leave out --preset: that run's own settings replace it")
-    base = _version_of_preset(command, base, given, file)
+    base = _with_evaluation(command, base, given, file)
     run(command, cli.override(base, given), base, machine, file)
 
 
-def _version_of_preset(
+def _with_evaluation(
     command: Command, base: Config, given: dict[str, Any], file: Settings
 ) -> Config:
-    """Returns the settings that the flags change. A stored run keeps those that it began with."""
-    versions = [base]
+    """Returns the preset, with less evaluation for a long run. A stored run keeps what it has."""
     has_papers_protocol = all(getattr(base, k) == getattr(Config, k) for k in LESS_EVALUATION)
-    if command.preset == "default" and has_papers_protocol and not given.keys() & LESS_EVALUATION:
-        is_long = given.get("steps", base.steps) >= LONG_RUN
-        versions.insert(0 if is_long else 1, cli.override(base, LESS_EVALUATION))
-    if (changes := EARLIER_PRESETS.get(command.preset)) is not None:
-        usual = Config(algorithm=given.get("algorithm", changes.get("algorithm", base.algorithm)))
-        versions.append(cli.override(usual, changes | {"algorithm": usual.algorithm}))
+    if command.preset != "default" or not has_papers_protocol or given.keys() & LESS_EVALUATION:
+        return base
+    less = cli.override(base, LESS_EVALUATION)
+    versions = [less, base] if given.get("steps", base.steps) >= LONG_RUN else [base, less]
     return next((one for one in versions if _has_begun(command, one, given, file)), versions[0])
 
 
@@ -106,9 +101,7 @@ def _has_begun(command: Command, base: Config, given: dict[str, Any], file: Sett
     config = cli.override(base, given)
     for folder in _folders(command, config, command.label or label_of(config, base, file)):
         if (folder / "config.json").is_file():
-            return not differing(
-                [describe(config), upgraded(read_record(folder))["settings"]], ["steps"]
-            )
+            return not differing([describe(config), read_record(folder)["settings"]], ["steps"])
     return False
 
 

@@ -15,10 +15,10 @@ import pytest
 import torch
 
 from full import control, runner
-from full.config import CHANGES, PRESETS, Config
+from full.config import PRESETS, Config
 from full.runs import preflight, resources
 from full.runs.job import Job
-from full.train import EARLIER_PRESETS, LESS_EVALUATION, main
+from full.train import LESS_EVALUATION, main
 from full.training import loop
 from full.training.state import make_state
 from mvp.lab.storage.files import claim
@@ -307,19 +307,6 @@ def test_any_other_change_is_refused_and_named(out, capsys):
     ]:
         assert words in refusal(capsys, out, **{"label": "mine"} | change)
     assert tiny.files(out) == before
-
-
-def test_a_run_that_an_earlier_version_of_its_preset_started_continues(monkeypatch):
-    flags = "--task Pendulum-v1 --episode-steps 2 --device cpu".split()  # noqa: SIM905
-    monkeypatch.setitem(CHANGES, "default", {})
-    monkeypatch.setitem(EARLIER_PRESETS, "default", {})
-    main([*flags, "--steps", "2"])
-    monkeypatch.setitem(CHANGES, "default", {"eval_every": 7, "tau": 0.5})
-    main([*flags, "--steps", "4", "--seeds", "2"])
-    main([*flags, "--steps", "2", "--out", "new"])
-    stored = [record(path) for path in Path("runs").rglob("seeds-*")]
-    assert [(one["completed_steps"], one["settings"]["tau"]) for one in stored] == [(4, 0.005)] * 2
-    assert record(Path("new"))["settings"]["tau"] == 0.5
 
 
 def test_only_a_long_new_run_evaluates_less(monkeypatch):
