@@ -5,12 +5,13 @@ import random
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, flatten, flatten_space
 
 from mvp.errors import pip_install
 from mvp.lab.commands.console import warn_once
@@ -56,23 +57,29 @@ def _make(task: str, episode_steps: int, keywords: dict[str, Any]) -> gym.Env[An
 
 def _with_vector_observations(env: gym.Env[Any, Any], task: str) -> gym.Env[Any, Any]:
     """Flattens the observations. A dictionary's entries of free text are left out, and named."""
-    space = env.observation_space
+    space, numbers = env.observation_space, without_text(env.observation_space)
     if isinstance(space, Dict):
-        numbers = [name for name, entry in space.items() if _is_flattenable(entry)]
-        for name in (name for name in space if name not in numbers):
+        for name in (name for name in space if name not in numbers.spaces):
             require(
                 numbers and isinstance(space[name].sample(), str),
                 f"--task {task}: the entry {name!r} of its observations does not make a vector of "
                 "one length. Wrap the environment so that it gives numbers there",
             )
             warn_once(f"{task}: the entry {name!r} is text, so the agent does not see it")
-        if len(numbers) < len(space):
-            env = gym.wrappers.FilterObservation(env, numbers)
     require(
-        _is_flattenable(env.observation_space),
+        _is_flattenable(numbers),
         f"--task {task} has {space} observations, which do not make a vector of one length",
     )
-    return env if isinstance(space, Box) else gym.wrappers.FlattenObservation(env)
+    if isinstance(space, Box):
+        return env
+    return gym.wrappers.TransformObservation(env, partial(flatten, numbers), flatten_space(numbers))
+
+
+def without_text(space: gym.Space[Any]) -> Any:
+    """Returns the part of an observation space that the agent sees."""
+    if not isinstance(space, Dict):
+        return space
+    return Dict([(name, entry) for name, entry in space.items() if _is_flattenable(entry)])
 
 
 def _is_flattenable(space: gym.Space[Any]) -> bool:
@@ -91,25 +98,26 @@ class AllowedActions(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any], task: str) -> None:
         super().__init__(env)
-        self._task, self._allowed = task, np.zeros(0, int)
+        self._task, self.allowed_actions = task, np.zeros(0, int)
+        has_method = env.has_wrapper_attr("action_masks")
+        method = env.get_wrapper_attr("action_masks") if has_method else None
+        self._ask = method if callable(method) else lambda: None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._allowed = self._allowed_actions(obs, info)
+        self.allowed_actions = self._allowed(obs, info)
         return obs, info
 
     def step(self, action: Any) -> Any:
-        if len(self._allowed):
-            action = self._allowed[np.searchsorted(self._allowed, action) % len(self._allowed)]
+        action = next_allowed(action, self.allowed_actions)
         obs, reward, terminated, truncated, info = self.env.step(action)
-        self._allowed = self._allowed_actions(obs, info)
+        self.allowed_actions = self._allowed(obs, info)
         return obs, reward, terminated, truncated, info
 
-    def _allowed_actions(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
+    def _allowed(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
         """Empty if there is no mask. Gymnasium, PettingZoo and SB3 each have a place for it."""
         mask = info.get(MASK, obs.get(MASK) if isinstance(obs, dict) else None)
-        if mask is None and (method := getattr(self.unwrapped, "action_masks", None)):
-            mask = method()
+        mask = self._ask() if mask is None else mask
         if mask is None:
             return np.zeros(0, int)
         space: Any = self.action_space
@@ -118,6 +126,19 @@ class AllowedActions(gym.Wrapper[Any, Any, Any, Any]):
             f"--task {self._task}: an {MASK} needs Discrete actions, and a 0 or 1 for each",
         )
         return np.flatnonzero(mask) + space.start
+
+
+def next_allowed(action: Any, allowed: np.ndarray) -> Any:
+    """After the last of `allowed` comes its first. If it is empty, there is no mask."""
+    return allowed[np.searchsorted(allowed, action) % len(allowed)] if len(allowed) else action
+
+
+def has_mask(env: gym.Env[Any, Any]) -> bool:
+    """It resets the environment."""
+    if not env.has_wrapper_attr("allowed_actions"):
+        return False
+    env.reset(seed=0)
+    return bool(len(env.get_wrapper_attr("allowed_actions")))
 
 
 class GlobalGenerators:

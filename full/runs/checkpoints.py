@@ -78,6 +78,13 @@ class Checkpoints:
         for piece in saved["pieces"]:
             replay.restore(read(self._path("replay", piece["number"]))["runs"])
 
+    def first_transitions(self) -> dict[str, Any] | None:
+        """Returns the first seed's oldest piece of the buffer, if it starts at the first step."""
+        with suppress(Damaged, IndexError):
+            piece = read(self._path("replay", self._numbers("replay")[0]))["runs"][0]
+            return piece if piece["first"] == 0 else None
+        return None
+
     def peek(self, completed: int = 0, steps: int | None = None) -> dict[str, Any]:
         """Returns the newest checkpoint, or that of `steps`. It changes nothing in the folder.
 
@@ -100,7 +107,8 @@ class Checkpoints:
         problem = problem or f"{self.folder} has no checkpoint of step {steps or completed}"
         if others:
             problem += f". It has that of step {' and '.join(others)}, which load_agent(RUN, "
-            problem += f"steps={others[0]}) loads. The run's own command trains on from there"
+            problem += f"steps={others[0]}) loads. The run's own command trains on from there; if "
+            problem += "the run had finished, give it more --steps"
         raise Damaged(problem)
 
     def _path(self, kind: str, number: int) -> Path:

@@ -22,6 +22,7 @@ from full.runs import fork, preflight, resources
 from full.runs.checkpoints import Checkpoints, position
 from full.runs.folders import COMMAND, read_record
 from full.runs.logs import Monitor, Table
+from full.runs.rerun import plays_differently
 from full.tables import read_table
 from full.training import accelerate, loop
 from full.training.state import State, make_state
@@ -57,7 +58,10 @@ def _code_hashes(config: Config) -> dict[str, str]:
     for task in _gymnasium_tasks(config):
         if ":" in task:
             resources.task_sizes(task)  # the module may extend the import path as it loads
-            modules.append(task.partition(":")[0])
+        module, _, name = task.rpartition(":")
+        entry_point = getattr(gym.registry.get(name), "entry_point", None)
+        modules += [module] if module else []
+        modules += [entry_point.partition(":")[0]] if isinstance(entry_point, str) else []
     return fingerprint.code_hashes(released.CONTROL_CODE, _own_objects(config), modules)
 
 
@@ -66,7 +70,7 @@ def _own_objects(config: Config) -> dict[str, Any]:
     found = fingerprint.own_objects(config)
     for spec in filter(None, map(gym.registry.get, _gymnasium_tasks(config))):
         maker: Any = spec.entry_point
-        if spec.kwargs or not str(maker).startswith("gymnasium."):
+        if spec.kwargs or not str(maker).startswith(("gymnasium.", "mvp.")):
             maker = load_env_creator(maker) if isinstance(maker, str) else maker
             found[spec.id] = maker, spec.kwargs, spec.max_episode_steps, spec.additional_wrappers
     return found
@@ -205,12 +209,23 @@ class Job:
         return upgrade(read_record(folder), type(self.config))
 
     def _require_same_code(self, folder: Path, stored: Record) -> None:
-        changed = ", ".join(self.changed_code(stored))
+        changed = ", ".join(self.changed_code(stored) or self._changed_task(folder, stored))
         require(
             not changed or self._has_nothing_to_keep(folder, stored),
             f"{folder} was trained by code of yours that has changed since ({changed}). Undo the "
             "edit, or change --out. To go on from that run with the new code, --fork it",
         )
+
+    def _changed_task(self, folder: Path, stored: Record) -> list[str]:
+        """An earlier release did not hash the user's environment, but it stored what that did."""
+        if "own_files" in stored or not (self._has_settings(stored) and self.own_code()):
+            return []
+        saved = Checkpoints(folder / "checkpoint").first_transitions()
+        differs = saved and plays_differently(self.config, stored["seeds"][0], saved)
+        return [f"{self.config.task} no longer gives the stored transitions"] if differs else []
+
+    def _has_settings(self, stored: Record) -> bool:
+        return not differing([stored["settings"], describe(self.config)], ["steps"])
 
     def _has_nothing_to_keep(self, folder: Path, stored: Record) -> bool:
         """Whether the run saved only its start, as when a bug stopped it. It can start anew."""
@@ -222,15 +237,10 @@ class Job:
 
     def _other_seeds(self) -> dict[Path, Record]:
         """Returns the runs beside this one that have its settings, and so count as its method."""
-        wanted = describe(self.config)
         paths = self.folder.parent.glob("seeds-*/config.json")
         beside = [path.parent for path in paths] if self.folder.name.startswith("seeds-") else []
         found = {folder: self._stored(folder) for folder in beside if folder != self.folder}
-        return {
-            folder: stored
-            for folder, stored in found.items()
-            if not differing([stored["settings"], wanted], ["steps"])
-        }
+        return {folder: stored for folder, stored in found.items() if self._has_settings(stored)}
 
     def _list_code_in(self, folder: Path) -> None:
         """Adds `own_files` to an earlier release's finished run, so that new seeds can join it."""

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from full.agent import Agent, Setup, make_agent
 from full.config import Config
+from full.envs.foreign import has_mask, next_allowed, without_text
 from full.envs.pool import make_simulator
 from full.runs import checkpoints
 from full.runs.checkpoints import Checkpoints
@@ -33,6 +34,7 @@ from mvp.core.replay import Batch
 from mvp.core.state import copy_tensors, map_tensors
 from mvp.lab.commands import trust
 from mvp.lab.commands.naming import digest, plain
+from mvp.lab.commands.settings_file import warn_of_edits
 from mvp.lab.reading.sources import RECORDED
 from mvp.lab.storage.files import read_json
 from mvp.settings import InputError, require
@@ -91,7 +93,10 @@ def load_trained(
         require(one in tasks.values(), f"--task {one}: this run's task is {settings['task']}")
     name = settings["task" if ":" in str(settings["task"]) and not task else "switch_to"]
     way_out = f"If you trust it, give the task yourself, as in --task {name} or task={name!r}"
-    trust.require_trusted(tasks, folder, trust.code_in(task, "task"), way_out)
+    file = str(getattr(algorithm, "path", algorithm))
+    given = [*trust.code_in({"task": task, "algorithm": file})]
+    trust.require_trusted(tasks, folder, given, way_out)
+    warn_of_edits(folder / "config.json", record, given)
     try:
         saved = Checkpoints(folder / "checkpoint").peek(record["completed_steps"], steps)
         state, seed = saved["state"]["run"], seeds[0] if seed is None else seed
@@ -154,6 +159,7 @@ class TrainedAgent:
         self._simulator = make_simulator(config, trained.switched)
         with closing(self._simulator.env):
             self._sizes = len(self._simulator.obs), self._simulator.action_size
+            self._has_mask = config.DISCRETE and has_mask(self._simulator.env)
         setup = make_setup(replace(config, capacity=1), [self.seed], *self._sizes)
         agent, normaliser = trained._replace(config=config).restore(setup, whole=True)
         self._agent, self._normaliser = one_run(agent, 0), normaliser and normaliser[0]
@@ -162,10 +168,12 @@ class TrainedAgent:
         self.targets = {k: v.target[0] for k, v in learners.items() if v.has_target}
 
     @torch.no_grad()
-    def act(self, obs: Any) -> np.ndarray:
+    def act(self, obs: Any, action_mask: ArrayLike | None = None) -> np.ndarray:
         """Without exploration, as in an evaluation. Repeat it `config.action_repeat` times."""
         seen, single = self._seen(obs)
         action = self._simulator.actions.to_own_units(self._agent.act(seen, None).numpy())
+        if self._has_mask or action_mask is not None:
+            action = self._obeying(action, action_mask)
         action = action.astype(self._simulator.env.action_space.dtype)
         return action[0] if single else action
 
@@ -204,6 +212,17 @@ class TrainedAgent:
             action=torch.from_numpy(action.astype(self._simulator.env.action_space.dtype))
         )
 
+    def _obeying(self, actions: np.ndarray, masks: ArrayLike | None) -> np.ndarray:
+        """Replaces forbidden actions by the rule with which the agent was trained."""
+        space: Any = self._simulator.env.action_space
+        require(
+            self.config.DISCRETE and masks is not None and np.size(masks) == len(actions) * space.n,
+            "this task needs a 0 or a 1 for each discrete action, as in "
+            'act(obs, info["action_mask"])',
+        )
+        allowed = [np.flatnonzero(row) + space.start for row in np.reshape(masks, (-1, space.n))]
+        return np.array([*map(next_allowed, actions, allowed)])
+
     def _seen(self, obs: Any) -> tuple[Tensor, bool]:
         """As a batch that the networks take; and whether it was one observation."""
         env, seen_shape = self._simulator.env, self._simulator.obs.shape
@@ -211,7 +230,7 @@ class TrainedAgent:
         if isinstance(own_space, gym.spaces.Dict | gym.spaces.Tuple) and isinstance(
             obs, Mapping | tuple
         ):
-            obs = gym.spaces.flatten(own_space, obs)
+            obs = gym.spaces.flatten(without_text(own_space), obs)
         elif isinstance(obs, Mapping):  # as dm_control gives it
             obs = np.concatenate([np.ravel(entry) for entry in obs.values()])
         values, shapes = np.asarray(obs, np.float32), (seen_shape, env.observation_space.shape)

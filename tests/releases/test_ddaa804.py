@@ -58,6 +58,16 @@ def test_an_edited_plugin_is_refused(capsys):
     assert "my_idea.py" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("more", ["", "--steps 32"])
+def test_an_edited_environment_is_refused_although_that_release_did_not_hash_it(more, capsys):
+    Path("my_task.py").write_text(Path("my_task.py").read_text().replace("12.0", "20.0"))
+    before = tiny.files(Path("runs"))
+    with pytest.raises(SystemExit, match="2"):
+        stored.run(f"{LINES['environment']} {more}")
+    assert "no longer gives the stored transitions" in capsys.readouterr().err
+    assert tiny.files(Path("runs")) == before
+
+
 @pytest.mark.parametrize("name", ["control", "fork", "plugin", "xqc"])
 def test_an_agent_loads(name):
     agent = full.stored.load_agent(f"runs/{name}")

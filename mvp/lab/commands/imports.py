@@ -5,6 +5,7 @@ they are the same in every process, and they leave out what other runs in the pr
 """
 
 import ast
+import hashlib
 import importlib.util
 import os
 import re
@@ -13,7 +14,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from mvp.lab.commands.naming import digest
 from mvp.plugins import find_neighbours
 from mvp.released import source_hash
 
@@ -21,7 +21,15 @@ File = tuple[str, Path]  # its name as an import sees it, such as robots/arm.py,
 OURS = ("mvp", "full", "lessons")
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 LOADERS = re.compile(rb"import_module|__import__|spec_from_file_location|run_path|\bexec\(")
+OURS_IF_USED = re.compile(r"full/algorithms/[a-z]|mvp/lake\.py")
 MODELS = (".xml", ".urdf", ".yaml", ".yml", ".toml")  # data that a run reads, and does not write
+# A run may also write such a file, as a log. So it counts only if the code writes no file.
+DATA = (".json", ".csv", ".tsv", ".txt", ".npy", ".npz", ".pt", ".pth", ".pkl", ".h5", ".parquet")
+WRITERS = re.compile(
+    rb"(save\w*|dump|write\w*|to_csv|to_json|to_pickle|to_parquet|FileHandler|basicConfig)\("
+    rb"|(open|File)\(.*['\"][wax][bt+]*['\"]"
+)
+LARGE = 10_000_000  # bytes; such a file is hashed once, and without holding it in memory
 
 
 def loaded_files(scripts: Iterable[Path], modules: Iterable[str] = ()) -> set[File]:
@@ -34,8 +42,10 @@ def loaded_files(scripts: Iterable[Path], modules: Iterable[str] = ()) -> set[Fi
     while waiting:
         if (file := waiting.pop()) not in found:
             found.add(file)
-            waiting += _loaded_by(*file) if file[1].suffix == ".py" else []
-    return found
+            waiting += _imported_by(*file)
+    writes = any(WRITERS.search(path.read_bytes()) for _, path in found)
+    kinds = MODELS if writes else MODELS + DATA
+    return found | {data for _, path in found for data in _data_named_in(path, kinds)}
 
 
 def file_hashes(files: Iterable[File]) -> dict[str, str]:
@@ -47,10 +57,18 @@ def file_hashes(files: Iterable[File]) -> dict[str, str]:
 
 
 def file_hash(path: Path) -> str:
+    if (status := path.stat()).st_size > LARGE:
+        return _large_file_hash(path, status.st_size, status.st_mtime_ns)
     source = path.read_bytes()
     if path.suffix == ".py" and _tree(source):
         return source_hash(source)
-    return digest(source.replace(b"\r\n", b"\n").hex())
+    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+@cache
+def _large_file_hash(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def is_library(module: str, file: str | Path) -> bool:
@@ -59,21 +77,28 @@ def is_library(module: str, file: str | Path) -> bool:
     return bool(installed) or top in OURS or top in sys.stdlib_module_names
 
 
-def _loaded_by(name: str, path: Path) -> Iterator[File]:
+def _imported_by(name: str, path: Path) -> Iterator[File]:
     source, package = path.read_bytes(), name.split("/")[:-1]
     for node in ast.walk(_tree(source) or ast.Pass()):
         for module in _modules_named(node, package):
             yield from _files_of(module)
-        if isinstance(node, ast.Constant) and str(node.value).endswith(MODELS):
-            yield from _models(path.parent, Path(str(node.value)).name)
     if LOADERS.search(source):  # it computes what to import, which can be any file beside it
         yield from (("/".join([*package, one.name]), one) for one in path.parent.glob("[!.]*.py"))
 
 
-def _models(folder: Path, name: str) -> list[File]:
-    """Returns the files of this name that are in the folder, or in a folder such as its assets/."""
-    places = [folder, *filter(Path.is_dir, folder.iterdir())]
-    return [(name, place / name) for place in places if os.path.isfile(place / name)]  # noqa: PTH113
+def _data_named_in(path: Path, kinds: tuple[str, ...]) -> Iterator[File]:
+    """Looks for each name beside this Python file, and in the folders there, such as assets/."""
+    for node in ast.walk(_tree(path.read_bytes()) or ast.Pass()):
+        if isinstance(node, ast.Constant) and str(node.value).endswith(kinds):
+            name = Path(str(node.value)).name
+            for place in [path.parent, *path.parent.iterdir()]:
+                if os.path.isfile(place / name) and not _holds_results(place):  # noqa: PTH113
+                    yield name, place / name
+
+
+def _holds_results(folder: Path) -> bool:
+    record = folder / "config.json"
+    return record.is_file() and bool(re.search(rb'"command": "(mvp|full)\.', record.read_bytes()))
 
 
 def _modules_named(node: ast.AST, package: list[str]) -> list[str]:
@@ -90,7 +115,7 @@ def _modules_named(node: ast.AST, package: list[str]) -> list[str]:
 
 
 def _files_of(module: str) -> Iterator[File]:
-    """Yields the files that an import of it runs, without running them. Our algorithms count."""
+    """Yields the files that an import of it runs, without running them."""
     top, *parts = module.split(".")
     try:
         # A script is not counted as a file, so that its list of seeds or methods can change.
@@ -104,7 +129,7 @@ def _files_of(module: str) -> Iterator[File]:
         for stem in (place.joinpath(*parts[:depth]) for depth in range(len(parts) + 1)):
             for file in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):
                 name = file.relative_to(place.parent).as_posix()
-                if re.match(r"full/algorithms/[a-z]", name) or not is_library(top, file):
+                if OURS_IF_USED.match(name) or not is_library(top, file):
                     yield name, file
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +96,14 @@ def warn_of_changed_code(path: Path, names: Sequence[str]) -> None:
         )
 
 
+def warn_of_edits(path: Path, record: dict[str, Any], code: Collection[str]) -> None:
+    """`code` is the files and the modules that are about to run, as `trust.code_in` gives them."""
+    scripts = {name for name in code if name.endswith(".py")}
+    then = record.get("own_files", {})
+    now = file_hashes(loaded_files(map(Path, scripts), {*code} - scripts))
+    warn_of_changed_code(path, [name for name in now if then.get(name, now[name]) != now[name]])
+
+
 def _check_code(path: Path, record: dict[str, Any], argv: Sequence[str]) -> None:
     """Refuses code that the user has not approved, and says if approved code has changed."""
     stored = with_paths([record.get(key) for key in ("settings", "grid", "variants")], path, record)
@@ -107,11 +115,9 @@ def _check_code(path: Path, record: dict[str, Any], argv: Sequence[str]) -> None
         trust.require_trusted(
             stored, path, [*given, *trust.remembered(path.parent, stored)], way_out
         )
-    scripts = [Path(name) for name in code if name.endswith(".py")]
-    for script in scripts:
-        say(f"{path} uses the code in {relative(script, Path())}.")
-    then, now = record.get("own_files", {}), file_hashes(loaded_files(scripts, code))
-    warn_of_changed_code(path, [name for name in now if then.get(name, now[name]) != now[name]])
+    for script in sorted(name for name in code if name.endswith(".py")):
+        say(f"{path} uses the code in {relative(Path(script), Path())}.")
+    warn_of_edits(path, record, code)
 
 
 def check_entries(path: Path, record: dict[str, Any], needed: Iterable[str] = ()) -> None:

@@ -19,8 +19,8 @@ NOT_CODE = ("label", "out", "rename", "order", "fork")
 
 
 def require_trusted(settings: Any, source: Path, trusted: Iterable[str], way_out: str) -> None:
-    """Refuses stored settings that would load any code other than the `trusted` code."""
-    unknown = sorted(set(code_in(settings)) - set(trusted))
+    """Refuses stored settings that would run any code that is not `trusted` or imported already."""
+    unknown = sorted({*code_in(settings)} - {*trusted} - {*sys.modules})
     require(not unknown, f"{source} would run the code in {', '.join(unknown)}. {way_out}")
 
 
@@ -33,9 +33,8 @@ def code_in(settings: Any, name: str = "") -> Iterator[str]:
         for value in settings:
             yield from code_in(value, name)
     elif isinstance(settings, str) and name in TASKS:
-        module, colon, _ = settings.partition(":")
-        if colon and module != "mvp" and module not in sys.modules:
-            yield module
+        if ":" in settings:
+            yield settings.partition(":")[0]
     elif isinstance(settings, str) and name not in NOT_CODE:
         # A path can have a colon in it too, so every place where the file's name may end is tried.
         parts = settings.split(":")

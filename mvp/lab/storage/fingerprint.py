@@ -6,13 +6,15 @@ import hashlib
 import sys
 import sysconfig
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
+import psutil
 from gymnasium import Space
 from torch import Tensor, nn
 
@@ -22,6 +24,7 @@ from mvp.lab.commands.imports import File, file_hash, file_hashes, is_library, l
 from mvp.lab.commands.naming import digest, own_code, plain
 from mvp.plugins import MODULE_PREFIX, Plugin, load_file
 
+Names = Callable[[CodeType], list[str]]  # finds the global variables that some code uses
 _IMPORTED = time.time()
 _AS_LOADED: dict[Path, tuple[Any, str]] = {}  # a module's spec, which a reload replaces, and hash
 
@@ -70,7 +73,7 @@ def fits_earlier_hash(record: dict[str, Any], config: Any) -> bool:
     machines = [one for one in record.get("environments", ()) if isinstance(one, dict)]
     versions = {str(one.get("python")).rpartition(".")[0] for one in machines}
     comparable = "own_code" in record and versions == {sysconfig.get_python_version()}
-    return not comparable or record["own_code"] == digest(_outline(own_code(config), {}))
+    return not comparable or record["own_code"] == digest(_outline(own_code(config), {}, _names))
 
 
 def _modules_of(value: Any) -> Iterator[str]:
@@ -93,8 +96,7 @@ def _require_as_loaded(file: File) -> None:
         return
     spec, now = getattr(module, "__spec__", None), file_hash(path)
     if path not in _AS_LOADED or _AS_LOADED[path][0] is not spec:
-        is_ours = path not in _AS_LOADED and name.startswith(("mvp/", "full/"))
-        edited = is_ours and _IMPORTED < path.stat().st_mtime <= time.time()
+        edited = path not in _AS_LOADED and _edited_since_import(name, path)
         _AS_LOADED[path] = spec, "unknown" if edited else now
     require(
         _AS_LOADED[path][1] == now,
@@ -102,22 +104,48 @@ def _require_as_loaded(file: File) -> None:
     )
 
 
-def _outline(value: Any, seen: dict[int, Any]) -> Any:
+def _edited_since_import(name: str, path: Path) -> bool:
+    saved = path.stat().st_mtime
+    if name.startswith(("mvp/", "full/")):
+        return _IMPORTED < saved <= time.time()
+    # An import of the user's file has no record of its time, but it renews the file's bytecode.
+    bytecode = Path(cache_from_source(str(path)))
+    if sys.dont_write_bytecode or not bytecode.exists():
+        return False
+    return max(bytecode.stat().st_mtime, psutil.Process().create_time()) < saved <= time.time()
+
+
+def _globals_read(code: CodeType) -> list[str]:
+    """Unlike `_names`, it does not take `self.state` for a notebook's variable `state`."""
+    steps = dis.get_instructions(code)
+    own = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    return [*dict.fromkeys(own), *(name for one in _inner(code) for name in _globals_read(one))]
+
+
+def _names(code: CodeType) -> list[str]:
+    return [*code.co_names, *(name for one in _inner(code) for name in _names(one))]
+
+
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _outline(value: Any, seen: dict[int, Any], names: Names = _globals_read) -> Any:
     """Plain data that changes when `value`, or anything of the user's that it uses, does."""
     if value is None or isinstance(value, str | bytes | int | float):
         return repr(value)
     if isinstance(value, set | frozenset):
-        return sorted(digest(_outline(item, {**seen})) for item in value)
+        return sorted(digest(_outline(item, {**seen}, names)) for item in value)
     if isinstance(value, tuple):
-        return [_outline(item, seen) for item in value]
+        return [_outline(item, seen, names) for item in value]
     if id(value) in seen:
         return "seen above"
     seen[id(value)] = value  # held, so that its id is not given to another object
-    parts = _parts(value)
-    return _opaque(value) if parts is None else [_outline(part, seen) for part in parts]
+    parts = _parts(value, names)
+    return _opaque(value) if parts is None else [_outline(part, seen, names) for part in parts]
 
 
-def _parts(value: Any) -> Iterable[Any] | None:
+def _parts(value: Any, names: Names) -> Iterable[Any] | None:
     match value:
         case list():
             return value
@@ -145,7 +173,7 @@ def _parts(value: Any) -> Iterable[Any] | None:
         case FunctionType() | type() if not _is_users(value.__module__):
             return value.__module__, value.__qualname__
         case FunctionType():
-            used = [(name, value.__globals__.get(name)) for name in _names(value.__code__)]
+            used = [(name, value.__globals__.get(name)) for name in names(value.__code__)]
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             return _bare(value), value.__defaults__, value.__kwdefaults__, closure, used
         case type():
@@ -170,13 +198,6 @@ def _public(owner: Any) -> list[tuple[str, Any]]:
         for name, item in vars(owner).items()
         if isinstance(item, FunctionType) or not name.startswith(("__", "_abc_"))
     ]
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = [
-        name for const in code.co_consts if isinstance(const, CodeType) for name in _names(const)
-    ]
-    return [*code.co_names, *inner]
 
 
 def _is_users(module: str | None) -> bool:

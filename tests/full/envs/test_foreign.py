@@ -9,12 +9,16 @@ import pytest
 from gymnasium import spaces
 
 import full.report
+import full.runner
 import full.train
 from full.envs import foreign
 from full.envs.foreign import is_repeatable, make_foreign
 from full.envs.pixels import require_pictures
 from full.envs.simulator import Simulator
 from full.envs.tasks import Frames, canonical
+from full.runs.checkpoints import Checkpoints
+from full.runs.rerun import plays_differently
+from full.stored import load_agent
 from mvp.core.seeding import stream
 from mvp.settings import InputError
 from tests.full import tiny
@@ -195,6 +199,8 @@ def test_an_entry_of_text_is_named_and_the_numbers_are_used(register, tmp_path, 
     assert tiny.table(train(tmp_path, task), "train")["updates"].max() == 4
     assert capsys.readouterr().err.count("the entry 'goal' is text") == 1
     assert make_foreign(task).reset()[0].tolist() == [3, 3]
+    agent = load_agent(tmp_path)
+    assert agent.act(gym.make(task).reset()[0]) == agent.act([3, 3])
 
 
 @pytest.mark.parametrize(
@@ -252,8 +258,42 @@ def test_dqn_obeys_a_mask_and_a_mask_that_fits_nothing_is_refused(register, tmp_
         [*flags.split(), "--eval-episodes", "1", "--task", task, "--out", str(tmp_path)]
     )
     assert tiny.table(tmp_path, "eval")["return"].between(39, 45).all()
+    agent, obs = load_agent(tmp_path), [[0, 1]] * 4
+    assert agent.act(obs, np.eye(4)).tolist() == [5, 6, 7, 8]
+    assert agent.act(obs[0], [0, 0, 1, 0]) == 7
+    with pytest.raises(InputError, match="action_mask"):
+        agent.act(obs)
     with pytest.raises(InputError, match="action_mask needs Discrete actions"):
         make_foreign(register(action_masks=lambda self: [1])).reset()
+
+
+def test_the_method_for_masks_may_be_a_wrappers(register):
+    class Masker(gym.Wrapper):
+        def action_masks(self):
+            return [0, 1]
+
+    task = register(action_space=spaces.Discrete(2), action_masks=np.ones(2))
+    assert foreign.AllowedActions(gym.make(task), task).reset(seed=0)[0].tolist() == [0, 1]
+    env = foreign.AllowedActions(Masker(gym.make(task)), task)
+    env.reset(seed=0)
+    assert env.step(np.int64(0))[1] == 1
+
+
+@pytest.mark.parametrize("algorithm", ["sac", "dqn"])
+def test_a_stored_run_shows_whether_its_task_has_changed(register, tmp_path, algorithm):
+    def with_reward(reward):
+        space = {"sac": Plain.action_space, "dqn": spaces.Discrete(3)}[algorithm]
+        return register(action_space=space, reward=lambda self, action: reward(action.sum()))
+
+    task = with_reward(lambda action: action + np.random.random())
+    config = tiny.config(algorithm=algorithm, task=task, steps=20, episode_steps=0)
+    full.runner.train(config, tmp_path, device="cpu")
+    stored = Checkpoints(tmp_path / "checkpoint").first_transitions()
+    assert not plays_differently(config, 0, stored)
+    with_reward(lambda action: 2 * action + np.random.random())
+    assert plays_differently(config, 0, stored)
+    with_reward(lambda _: np.random.default_rng().random())
+    assert not plays_differently(config, 0, stored)
 
 
 def drawing(register, picture):

@@ -14,8 +14,10 @@ import pytest
 from gymnasium.envs.classic_control import PendulumEnv
 
 from full import runner, sweep
+from full.config import Config
 from full.runs.folders import read_record
 from full.runs.job import Job, own_code
+from full.stored import load_agent
 from full.train import main
 from mvp import released
 from mvp.config import Config as Lake
@@ -98,15 +100,82 @@ def test_after_an_edit_a_run_is_neither_returned_nor_extended(own, capsys):
         ("ENTRY_POINT = 'own_pack.deep.leaf:Env'", "own_pack/deep/leaf.py"),
         ("import importlib; importlib.import_module('own_' + 'scale')", "own_scale.py"),
         ("MODEL = 'assets/arm.xml'", "assets/arm.xml"),
+        ("PRICES = 'assets/train.csv'", "assets/train.csv"),
     ],
 )
 def test_every_way_to_load_a_file_counts(statement, loaded):
     write({"own_pack/__init__.py": "", "own_pack/deep/leaf.py": "", "assets/arm.xml": "<a/>"})
+    write({"assets/train.csv": "1"})
     write({"own_pack/near.py": "from .deep import leaf", "own_idea.py": f"{statement}\nf = print"})
     config = tiny.config(diagnostics=["own_idea.py:f"])
     before = own_code(config)
     write({loaded: "edited = True"})
     assert own_code(config) != before
+
+
+def test_files_that_runs_write_do_not_count():
+    reader = "RESULTS = 'out/eval.csv'\ndef column(run, batch): return {}"
+    write({"own_idea.py": reader, "own_log.py": "def log(name): print(1, file=open(name, 'a'))"})
+    write({"own_noisy.py": "from own_log import log\nf = lambda *_: log('log.csv') or {}"})
+    for out, own in [("out", "own_idea.py:column"), ("noisy", "own_noisy.py:f")]:
+        for steps in (4, 6):
+            tiny.run(Path(out), **SHORT | {"steps": steps}, diagnostics=own)
+    assert Path("log.csv").read_text() == "1\n1\n"
+
+
+def test_a_large_file_of_data_counts(monkeypatch):
+    monkeypatch.setattr("mvp.lab.commands.imports.LARGE", 10**5)
+    write({"own_idea.py": "PRICES = 'prices.npy'\nf = print", "prices.npy": "1" * 200_000})
+    before = own_code(config := tiny.config(diagnostics=["own_idea.py:f"]))
+    write({"prices.npy": "2" * 200_001})
+    assert own_code(config)["prices.npy"] != before["prices.npy"]
+
+
+def test_an_entry_point_whose_name_is_computed_counts():
+    write({"own_task.py": "import gymnasium\ngymnasium.register('Scaled-v0', 'own_%s:E' % 'env')"})
+    write({"own_env.py": "from gymnasium.envs.classic_control import PendulumEnv as E"})
+    importlib.import_module("own_task")
+    assert [*own_code(tiny.config(task="own_task:Scaled-v0"))] == ["own_env.py", "own_task.py"]
+
+
+def test_our_lake_counts_as_a_task_only_if_it_is_edited(monkeypatch):
+    config = Config(algorithm="dqn", task="SwitchingLake-v0")
+    assert not own_code(config)
+    monkeypatch.delitem(released.released(), "mvp/lake.py")
+    assert [*own_code(config)] == ["mvp/lake.py"]
+
+
+def test_a_module_that_is_edited_between_its_import_and_the_first_run_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    config = tiny.config(**SHORT | {"task": "own_task:Scaled-v0"})
+    bytecode = importlib.import_module("own_scale").__cached__
+    os.utime(bytecode, (0, 0))  # as if the import had been long ago
+    Path("own_scale.py").write_text("SCALE = 100")
+    with pytest.raises(InputError, match=r"own_scale\.py was edited after Python loaded it"):
+        runner.train(config, "out", device="cpu")
+    restart()
+    importlib.import_module("own_scale")
+    runner.train(config, "out", device="cpu")
+
+
+def test_a_notebooks_variable_counts_only_if_the_code_reads_it():
+    cell = {"__name__": "__main__", "SCALE": 1}
+    exec("def column(run, batch): return {'late': [SCALE * run.steps for _ in '1'][0]}", cell)
+    config = tiny.config(diagnostics=[cell["column"]])
+    before = own_code(config)
+    cell["steps"] = 2000
+    assert own_code(config) == before
+    cell["SCALE"] = 2
+    assert own_code(config) != before
+
+
+def test_an_agent_that_is_loaded_with_edited_code_says_so(capsys):
+    task = "own_task:Scaled-v0"
+    load_agent(tiny.run(Path("out"), **SHORT | {"task": task}), task=task)
+    assert "has changed" not in capsys.readouterr().err
+    write({"own_scale.py": "SCALE = 100"})
+    load_agent("out", task=task)
+    assert "own_scale.py has changed" in capsys.readouterr().err
 
 
 def test_a_notebooks_function_counts_with_what_it_imports():

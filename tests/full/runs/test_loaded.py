@@ -79,3 +79,5 @@ def test_an_older_checkpoint_never_stands_in_for_the_newest(tmp_path, harm):
         load_agent(tmp_path)
     older = load_agent(tmp_path, steps=30)
     assert older.steps == len(older.replay.obs) == 30
+    runner.train(tiny.config(**PENDULUM | {"steps": 42}), tmp_path)  # as the message advises
+    assert load_agent(tmp_path).steps == 42
