@@ -16,6 +16,7 @@ from full.training.state import make_state
 from mvp.core.clock import UpdateGroup
 from mvp.core.interventions import reset, shrink_and_perturb
 from mvp.core.optim import Phase
+from mvp.core.replay import Batch
 from mvp.settings import InputError
 from tests.full import tiny
 from tests.full.pictured import SMALL
@@ -132,29 +133,32 @@ def test_each_loss_traces_as_one_graph(changes, capsys):
 
 @pytest.mark.slow
 def test_a_frozen_critic_saves_exactly_its_weights_gradients():
-    def flops(freeze_critic):
-        state = start("meta")
-        fast = FixedUpdates(state, with_compiled_losses(state.agent, count, freeze_critic), None)
-        counted.clear()
-        fast.step(Phase((0, 1)))
-        return sum(counted)
-
-    def count_graph(graph, inputs):
-        def run(*arguments):
-            with FlopCounterMode(display=False) as counter:
-                results = graph(*arguments)
-            counted.append(counter.get_total_flops())
-            return results
-
-        return make_boxed_func(run)
-
-    from torch._dynamo.backends.common import aot_autograd
+    from torch._dynamo.backends.common import aot_autograd  # which takes seconds to load
     from torch._functorch.aot_autograd import make_boxed_func
-    from torch.utils.flop_counter import FlopCounterMode
 
-    counted, count = [], aot_autograd(fw_compiler=count_graph)
-    runs, critics, batch, weights = 2, 2, 16, (9 + 2) * 32 + 32 * 32 + 32
-    assert flops(False) - flops(True) == 2 * runs * critics * batch * weights
+    def multiplications(freeze_critic):
+        """In the products of the actor loss's backward pass."""
+        counts = []
+
+        def count(graph, inputs):
+            for node in graph.graph.find_nodes(
+                op="call_function", target=torch.ops.aten.bmm.default
+            ):
+                counts.append(node.meta["val"].numel() * node.args[0].meta["val"].shape[-1])
+            return make_boxed_func(graph.forward)
+
+        backend = aot_autograd(
+            fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=count
+        )
+        state = start()
+        agent = with_compiled_losses(state.agent, backend, freeze_critic)
+        batch = Batch(torch.zeros(2, 16, 9), None, None, None, None)
+        loss, _ = agent.actor_loss(batch, {"action": torch.zeros(2, 16, 2)}, False)
+        agent.actor.network.backward(loss)
+        return sum(counts)
+
+    runs, critics, samples, weights = 2, 2, 16, (9 + 2) * 32 + 32 * 32 + 32
+    assert multiplications(False) - multiplications(True) == runs * critics * samples * weights
 
 
 @pytest.mark.slow
