@@ -20,11 +20,11 @@ def verdicts(name: str) -> pd.DataFrame:
     """
     on_lake = name.startswith("lake")
     results = lake.score(recorded(name), with_diagnosis=True) if on_lake else scored(name)
-    runs, verdicts = results.runs.set_index(RUN), []
+    runs, verdicts = results.runs.set_index(RUN).to_dict("index"), []
     for run, own in recorded(name).train.groupby(RUN):
-        most, q = runs.loc[run, "reward_bound"], own["q_mean"]
+        most, q = runs[run]["reward_bound"], own["q_mean"]
         impossible = q.isna() | ((q > most) & (own["q_error"] > 0))
-        verdicts.append((impossible.any(), runs.loc[run, "findings"][0].kind in FLAGS))
+        verdicts.append((impossible.any(), runs[run]["findings"][0].kind in FLAGS))
     return pd.DataFrame(verdicts, columns=["impossible", "flagged"])
 
 

@@ -70,7 +70,9 @@ def larger_without_ofn(
 
 
 def recovers() -> Found:
-    curves = recorded("priming-recovery").eval.pivot(index="seed", columns="env_step")["return"]
+    curves = recorded("priming-recovery").eval.pivot(
+        index="seed", columns="env_step", values="return"
+    )
     figure = (
         f"Returns {each(curves[30_000])} at 30,000 steps, and {each(curves[100_000])} at the end"
     )

@@ -24,7 +24,6 @@ from mvp.plugins import Plugin
 from mvp.settings import require
 
 T = TypeVar("T")
-KEY = "A band is the 95% interval of a mean. A thin line is one seed."
 # The flags of `python -m lessons run`, on their way to the script that it runs.
 FLAGS: ContextVar[Mapping[str, Any]] = ContextVar("flags")
 
@@ -112,7 +111,7 @@ class Lab:
         """A panel for each column, as NAME.png; and each run's last row, as NAME.csv."""
         require(columns, "name at least one column to plot")
         scored = results.scored
-        title = self._title(f"{name}, {scored.runs['seed'].nunique()} seeds\n{KEY}")
+        title = self._title(f"{name}, {scored.runs['seed'].nunique()} seeds")
         drawn = figures.curves(scored, *columns, x="updates", resets=results.resets, title=title)
         self.show(name, drawn)
         write_csv(self.folder / f"{name}.csv", results.final)

@@ -199,9 +199,9 @@ def _split(whole: Log, file: Path, notes: list[str]) -> Iterator[Log]:
     if "method" in has:
         _refuse_lookalikes(file, rows["method"])
     rows = rows.assign(**{name: 0 for name in RUN if name not in has})
-    others = [name for name in rows if name not in (*USUAL, "env_step")]
+    others = [name for name in rows.columns if name not in (*USUAL, "env_step")]
     settings = [name for name in ("replay_ratio", "reset_interval") if name in rows]
-    measurements, naming = [], []
+    measurements, naming = [], list[str]()
     for name in others:
         numbers = pd.to_numeric(rows[name], errors="coerce")
         kind = _kind_of_column(rows, name, settings)

@@ -159,7 +159,8 @@ def _short_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
     names = []
     for path in paths:
         own = [path[at:] for at in range(len(path)) if re.search(r"[^\W\d]", path[at])]
-        names.append("/".join(min((end for end in own if ends[end] == 1), key=len, default=path)))
+        unique = [path, *(end for end in own if ends[end] == 1)]
+        names.append("/".join(unique[-1]))
     return names
 
 

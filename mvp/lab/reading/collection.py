@@ -81,7 +81,7 @@ def _method_names(
     own = {part.label for part in parts if not part.published}
     given = [f"{p.label} (published)" if p.published and p.label in own else p.label for p in parts]
     # A method may have other settings on each task, such as its action repeat.
-    by_task, keys = defaultdict(list), defaultdict(list)
+    by_task, keys = defaultdict(list), defaultdict[str, list[str]](list)
     for label, part in zip(given, parts, strict=True):
         by_task[label, part.task].append(part.settings)
     for (label, _), alike in by_task.items():
