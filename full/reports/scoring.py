@@ -48,7 +48,8 @@ def score(
     runs["nan"] |= runs[RUN].join(logged_end, on=RUN)["env_step"] > runs["last_step"]
     runs["diverged"] |= runs["nan"]
     rows, scored_at = _paired_by_step(rows, runs, at, notes)
-    runs["scored_at"] = runs["task"].map(scored_at).fillna(max(scored_at.values())).astype(int)
+    step = runs["task"].map(scored_at).fillna(runs["planned"])  # no run on a task may have finished
+    runs["scored_at"] = step.fillna(max(scored_at.values())).astype(int)
     runs = runs.join(_returns(rows, scored_at, rule), on=RUN)
     runs = _counted(_normalised(runs, rows, notes))
     runs["measure"] = _measure(runs, rule)

@@ -100,6 +100,10 @@ def test_each_task_is_scored_at_its_own_end():
     run_folder("2", "a", {0: [0, 1, 30]}, task="dog-walk")
     results = score(load("."))
     assert means(results) == {"a": 20} and "at 100 to 200 steps" in tables.caption(results)
+    run_folder("3", "a", {0: [0, 1]}, task="dog-trot", steps=300)
+    assert "end before step 300, so the scores leave them out: dog-trot" in str(
+        score(load(".")).notes
+    )
 
 
 def test_the_row_where_an_extended_run_first_ended_changes_no_curve_and_no_score():
