@@ -53,7 +53,7 @@ def warnings(capsys, *configs):
     if isinstance(configs[0], Lake):
         lake.warn_about_settings(configs)
     else:
-        control.warn_of_slips(dict(zip("ab", configs, strict=False)))
+        control.warn_of_settings(dict(zip("ab", configs, strict=False)))
     return capsys.readouterr().err
 
 

@@ -33,7 +33,7 @@ def choose(state: State) -> loop.Learn:
 
     def learn(state: State, group: UpdateGroup) -> None:
         # Priming can have an optimiser or a loss of its own.
-        cloning = group.priming and getattr(state.config, "cloning", 0)
+        cloning = group.priming and bool(getattr(state.config, "cloning", False))
         served = state.phase(group).rule is optim.adam and not cloning
         (kernel if served else plain)(state, group)
 

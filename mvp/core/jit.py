@@ -33,7 +33,8 @@ def _uncounted(_: Any, arguments: Any) -> Any:
             array = context.make_array(kind)(context, builder, value)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
-        for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
+        for place, part in enumerate(parts):
             entry = without_owners(context, builder, part, builder.extract_value(value, place))
             value = builder.insert_value(value, entry, place)
         return value

@@ -103,12 +103,14 @@ def test_the_actor_is_that_of_a_run_in_training_which_goes_on(tmp_path):
     assert load_trained(tmp_path, 4).origin == policy.origin != load_trained(tmp_path).origin
 
 
-def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_stays_as_it_is(old, capsys):
+def test_a_damaged_checkpoint_is_named_with_the_one_before_and_stays_as_it_is(old, capsys):
     first, second = sorted(old.glob("checkpoint/state-*"))
     newest = load_trained(old).steps
     second.write_bytes(second.read_bytes()[:999])
     before = tiny.files(old)
-    assert load_trained(old).steps < newest
+    said = refusal(capsys, old)
+    assert second.name in said and "steps=28" in said
+    assert load_trained(old, steps=28).steps == 28 < newest
     assert tiny.files(old) == before
     first.write_bytes(b"")
     assert "truncated or damaged" in refusal(capsys, old)
@@ -116,7 +118,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_stays_as_it_is(old
 
 def test_a_task_that_imports_a_module_needs_consent(old, capsys):
     change_settings(old, task="theirs:Walk-v0")
-    assert "add --task theirs:Walk-v0" in refusal(capsys, old)
+    assert "as in --task theirs:Walk-v0" in refusal(capsys, old)
 
 
 def test_bad_input_is_refused_and_nothing_changes(old, tmp_path, capsys):
@@ -131,7 +133,7 @@ def test_bad_input_is_refused_and_nothing_changes(old, tmp_path, capsys):
     assert "is not a folder" in refusal(capsys, old, "--out", old / "eval.csv")
     assert tiny.files(tmp_path) == before
     shutil.rmtree(old / "checkpoint")
-    assert "no checkpoint yet" in refusal(capsys, old)
+    assert "has no checkpoint" in refusal(capsys, old)
 
 
 def test_without_opengl_it_names_what_to_install(old, tmp_path, capsys, monkeypatch):

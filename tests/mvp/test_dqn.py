@@ -191,7 +191,15 @@ def test_tabular_q_learning_equals_a_hand_written_one():
     [
         {"replay_ratio": 0.5, "epsilon": 0.3, "reset_every": 20},
         {"dropout": 0.2, "sampler": "prioritised", "warmup_steps": 30, "prime_updates": 3},
-        {"encoder": parts.with_buffers, "intervention": "redo", "reset_every": 20},
+        {"encoder": parts.with_everything, "reset_every": 20},
+        # A batch of one state gives batch norm's inputs a gradient that is only rounding. Adam
+        # would magnify that into whole steps.
+        {
+            "encoder": parts.with_buffers,
+            "intervention": "redo",
+            "reset_every": 20,
+            "optimiser": "sgd",
+        },
     ],
 )
 def test_a_seed_lives_the_same_life_alone_and_in_a_stack(settings):

@@ -84,7 +84,7 @@ def _tanh(x: float) -> float:
 
 
 @compiled
-def _log_tanh_derivative(u: float) -> float:
+def _log_tanh_derivative(u: float) -> np.float32:
     """log(1 − tanh²u) = 2 (log 2 − |u| − log(1 + e)), where e = exp(−2|u|) is at most 1."""
     e = F(_exp(F(-2) * abs(u)))
     z, series = e / (F(2) + e), F(0)

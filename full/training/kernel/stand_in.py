@@ -106,7 +106,7 @@ def _network(learner: Learner, batch_size: int, large: int) -> Network:
         norms=_zeros(2, batch_size),
         ofn=bool(ofn),
         floor=float(ofn[0].FLOOR if ofn else 0),
-        spare=_zeros(max(layer[INPUTS] for layer in layers) * batch_size),
+        spare=_zeros(max(int(layer[INPUTS]) for layer in layers) * batch_size),
         large=large,
     )
 

@@ -29,7 +29,7 @@ CORE = (
     "mvp.core.batching.stack",
 )
 # The body of each `forward` that layers.py and stack.py were written to match.
-KNOWN = {
+KNOWN: dict[type[nn.Module], str] = {
     OFN: "return nn.functional.normalize(features, dim=-1, eps=self.FLOOR)",
     Network: "return super().forward(torch.cat(inputs, dim=-1))",
     Ensemble: "return torch.stack([member(*inputs) for member in self])",

@@ -30,7 +30,7 @@ def against(
     columns = columns or (("score", "largest_q") if len(results.train) else ("score",))
     runs = methods.nearest(results.runs[results.runs["counted"]], only or {})
     runs = methods.along(runs, setting, by)
-    runs = runs.assign(**{name: _of_each_run(results, runs, name) for name in columns})
+    runs = runs.assign(**{name: of_each_run(results, runs, name) for name in columns})
     places = _places([*runs["x"].cat.categories])
     low, high = min(places.values()), max(places.values())
     gap = min(np.diff([*places.values()]), default=1)
@@ -61,7 +61,8 @@ def against(
     return plots.legend(figure, axes)
 
 
-def _of_each_run(results: Stored, runs: pd.DataFrame, column: str) -> pd.Series:
+def of_each_run(results: Stored, runs: pd.DataFrame, column: str) -> pd.Series:
+    """Returns each of these runs' value of a column, as `against` draws it."""
     if column == "score":
         return runs["score"]
     name = "q_mean" if column == "largest_q" else column

@@ -143,7 +143,7 @@ def test_reports_are_human_normalised(tmp_path):
     rows = "Pong,0,9,-20.7\nPongNoFrameskip-v4,1,9,14.6\nALE/Freeway-v5,0,9,59.2\n"
     write(tmp_path / "m/a.csv", "game,seed,step,score\n" + rows)
     found = score(load(tmp_path), tasks=["atari100k"])
-    assert sorted(found.runs["score"]) == [0, 1, 2] and "human-normalised" in found.notes[0]
+    assert sorted(found.runs["score"]) == [0, 1, 2] and "human-normalised" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import torch
 
 from full.algorithms import xqc
 from full.training import accelerate, cpu, loop, tracing
+from mvp.core import optim
 from tests.full.training import fast_paths
 from tests.full.training.fast_paths import finish, finish_twice, learned
 
@@ -83,7 +84,7 @@ def test_a_number_that_is_read_from_a_tensor_does_not_become_a_constant(read):
 
 def test_nothing_else_is_traced(monkeypatch):
     assert accelerate.choose(fast_paths.start(algorithm="td3")) is loop.learn
-    assert accelerate.choose(start(intervention=lambda run: None)) is loop.learn
+    assert accelerate.choose(start(equations=(optim.adam,))) is loop.learn
     assert accelerate.choose(start(), brief=True) is loop.learn
     monkeypatch.undo()
     assert accelerate.choose(start()) is loop.learn  # too small
