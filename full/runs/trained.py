@@ -173,7 +173,7 @@ class TrainedAgent:
         seen, single = self._seen(obs)
         action = self._simulator.actions.to_own_units(self._agent.act(seen, None).numpy())
         if self._has_mask or action_mask is not None:
-            action = self._obeying(action, action_mask)
+            action = self._obeying(action, np.asarray(() if action_mask is None else action_mask))
         action = action.astype(self._simulator.env.action_space.dtype)
         return action[0] if single else action
 
@@ -212,15 +212,15 @@ class TrainedAgent:
             action=torch.from_numpy(action.astype(self._simulator.env.action_space.dtype))
         )
 
-    def _obeying(self, actions: np.ndarray, masks: ArrayLike | None) -> np.ndarray:
+    def _obeying(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Replaces forbidden actions by the rule with which the agent was trained."""
         space: Any = self._simulator.env.action_space
         require(
-            self.config.DISCRETE and masks is not None and np.size(masks) == len(actions) * space.n,
+            self.config.DISCRETE and masks.size == len(actions) * space.n,
             "this task needs a 0 or a 1 for each discrete action, as in "
             'act(obs, info["action_mask"])',
         )
-        allowed = [np.flatnonzero(row) + space.start for row in np.reshape(masks, (-1, space.n))]
+        allowed = [np.flatnonzero(row) + space.start for row in masks.reshape(-1, space.n)]
         return np.array([*map(next_allowed, actions, allowed)])
 
     def _seen(self, obs: Any) -> tuple[Tensor, bool]:
