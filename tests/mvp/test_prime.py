@@ -56,7 +56,6 @@ def test_bad_values_are_refused_by_name(flags, tmp_path, capsys):
     assert flags.split()[0] in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_plain_diverges_and_ofn_does_not(tmp_path):
     rows = run(tmp_path, "--variant plain ofn")
     final = rows[rows["updates"] == 3000].groupby("variant")["q_mean"]

@@ -287,7 +287,6 @@ def test_a_recorded_update_equals_the_plain_one(name, capsys):
 
 
 @pytest.mark.parametrize("name", SMALL)
-@pytest.mark.slow
 def test_every_seed_finds_the_right_side_and_its_value(name):
     task = "SideBox-v0" if name == "drq" else "SideDiscrete-v0"
     settings = {"task": task, "steps": 300, "warmup_steps": 100, "discount": 0.5, "tau": 0.1}

@@ -46,7 +46,8 @@ CASES = {
 
 
 @pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case != "sac")) for case in CASES]
+    "case",
+    [pytest.param(case, marks=[pytest.mark.slow] * (case not in ("sac", "td3"))) for case in CASES],
 )
 @pytest.mark.parametrize("first", [0, pytest.param(1000, marks=pytest.mark.slow)])
 def test_every_seed_finds_the_best_action_and_its_value(case, first):

@@ -83,7 +83,6 @@ def test_all_the_actors_are_under_three_megabytes():
     assert 0 < sum(file.stat().st_size for file in RECORDED_RUNS.rglob(actors.ACTORS)) < 3e6
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "seed", "least"),
     [("dog-stand", 0, 800), ("dog-walk", 0, 500), ("humanoid-stand", 1, 400)],
