@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from evidence.plan import is_recorded
+from evidence.plan import home, is_recorded
 from full.reports import scoring
 from full.stored import load
 from mvp.lab import stats
@@ -39,7 +39,8 @@ class Claim(NamedTuple):
 
 @cache
 def recorded(name: str) -> Stored:
-    return load(f"recorded:{name}")
+    """Returns a whole recording, or the part of it that one command made."""
+    return load(home(name) if "/" in name else f"recorded:{name}")
 
 
 @cache

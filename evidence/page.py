@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from evidence import judging, paper, post, priming
+from evidence import judging, paper, post, priming, small
 from evidence.claims import UNTESTED, Claim, each, gain, mean_score, number, recorded, scored, show
 from evidence.plan import COMMANDS, ROOT, home, is_recorded
 from full.reports.scoring import score
@@ -15,7 +15,7 @@ from mvp.lab.storage.files import read_json
 PAGE = ROOT / "docs" / "results.md"
 PAGES = PAGE, RECORDED_RUNS / "README.md"
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-HAVE_OWN_TABLES = {"ladder", "switch", priming.NAME}
+HAVE_OWN_TABLES = {"ladder", "switch", priming.NAME, small.NAME, small.FOR_CLAIMS}
 Row = Sequence[str]
 
 
@@ -93,6 +93,9 @@ TABLES: dict[str, Callable[[], Iterable[Row]]] = {
     "post": partial(claims, post.CLAIMS),
     "paper": partial(claims, paper.CLAIMS),
     "priming": partial(claims, priming.CLAIMS),
+    "ratios": small.ratios,
+    "small-controls": small.controls,
+    "small-claims": partial(claims, small.CLAIMS),
     "control-runs": control_runs,
     "lake-controls": lake_controls,
     "ladder": ladder,

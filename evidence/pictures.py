@@ -9,9 +9,9 @@ from itertools import chain
 import numpy as np
 from matplotlib.figure import Figure
 
-from evidence import post
+from evidence import post, small
 from evidence.claims import recorded, scored
-from evidence.plan import ROOT
+from evidence.plan import RATIOS, ROOT, home
 from full.experiments.named import EXPERIMENTS
 from full.reports.scoring import score
 from full.stored import load
@@ -41,11 +41,18 @@ def returns(results: Stored, title: str) -> Figure:
     return figures.curves(results, "return", title=title)
 
 
+def replay_ratio() -> Figure:
+    """As `full.sweep replay-ratio` draws it, with more ratios and seeds."""
+    parts = [f"{small.PARTS[method]}-{ratio}" for method in small.METHODS for ratio in RATIOS]
+    title = "SAC on the small preset: 20 seeds at each replay ratio"
+    return figures.against(score(load(*map(home, parts))), "replay_ratio", title=title)
+
+
 def lake() -> Figure:
     results = named(recorded("lake-controls"), {post.PLAIN: "no resets", post.RESETS: "resets"})
     lead = "first move: Q(right) − Q(down)"
     results.crossings[lead] = results.crossings["right"] - results.crossings["down"]
-    title = "DQN on the lake, at 16 updates a step: the mean of 25 seeds, with its 95% interval"
+    title = "DQN on the lake, at 16 updates a step, with 25 seeds"
     return figures.curves(on_lake.score(results), "reward", lead, title=title)
 
 
@@ -58,7 +65,7 @@ def dog() -> Figure:
         "published XQC": "XQC at full size (mean of 10 published seeds)",
     }
     results = named(load("recorded:dog-stand", "recorded:dog-walk", PUBLISHED), names)
-    return returns(results, "The dog: each seed (thin), and their mean")
+    return returns(results, "The dog")
 
 
 def humanoid() -> Figure:
@@ -78,5 +85,5 @@ def ladder() -> Figure:
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for draw in (lake, dog, humanoid, ladder):
-        plots.save(draw(), FOLDER / f"{draw.__name__}.png")
+    for draw in (replay_ratio, lake, dog, humanoid, ladder):
+        plots.save(draw(), FOLDER / f"{draw.__name__.replace('_', '-')}.png")

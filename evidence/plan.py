@@ -44,7 +44,7 @@ _DOG_TRIALS = {
 # The small preset: each method at each ratio; the controls; and what only the paper's claims need.
 RATIOS = (1, 2, 4, 8, 16, 32)
 _RESETS, _PAPER = "--reset-every-steps 3250", "--tau 0.005 --lr 3e-4 --temperature-lr 3e-4"
-_ON_SMALL = {
+ON_SMALL = {
     "replay-ratio/sac": ("SAC", "--no-ofn", RATIOS),
     "replay-ratio/resets": ("SAC + resets", f"--no-ofn {_RESETS}", RATIOS),
     "replay-ratio/ofn": ("SAC + OFN", "--ofn", RATIOS),
@@ -73,7 +73,7 @@ COMMANDS = {
         f"{name}-{ratio}": (
             f'full.train --preset small --seeds 20 --replay-ratio {ratio} {flags} --label "{label}"'
         )
-        for name, (label, flags, ratios) in _ON_SMALL.items()
+        for name, (label, flags, ratios) in ON_SMALL.items()
         for ratio in ratios
     },
     "dog-stand/ofn": f"full.train --task dog-stand {_LONG} --precision bf16 {_SELDOM} --label ofn",

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from full.config import preset
-from full.training import accelerate, cpu, loop, onednn
+from full.training import accelerate, cpu, loop
 from full.training.state import make_state
 from mvp.lab.execution.machine import tuned
 from tests.benchmarks.timing import isolated, print_header, print_row, rate
@@ -44,8 +44,8 @@ def control(name, copied, **changes):
         ways["tracing" if cpu.is_worth_tracing(state) else "kernel"] = partial(
             patch.dict, chosen, learn=plain
         )
-    elif onednn.helps(state.config):
-        ways["oneDNN"] = partial(patch.dict, chosen, learn=loop.learn)
+    if without_onednn := getattr(chosen["learn"], "__wrapped__", None):
+        ways["oneDNN"] = partial(patch.dict, chosen, learn=without_onednn)
     return milliseconds(stages, ways)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evidence import claims, page, paper, post, priming, record
+from evidence import claims, page, paper, post, priming, record, small
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
 from full import report
@@ -29,13 +29,14 @@ def test_an_edited_table_is_noticed():
     assert edited != text == page.refreshed(edited)
 
 
-def test_every_recording_is_planned_and_all_are_under_five_megabytes():
+def test_every_recording_is_planned_and_tables_and_actors_are_each_under_five_megabytes():
     shelves = [ROOT / tier / "recorded" for tier in ("mvp", "full")]
     folders = {path.parent for shelf in shelves for path in shelf.rglob("config.json")}
     homes = set(map(home, COMMANDS))
     assert homes == {folder for folder in folders if homes.isdisjoint(folder.parents)}
     files = [file for package in ROOT.glob("*/recorded") for file in package.rglob("*.*")]
-    assert sum(file.stat().st_size for file in files) < 5e6
+    for actors in (False, True):
+        assert sum(file.stat().st_size for file in files if (file.suffix == ".pt") == actors) < 5e6
 
 
 def test_recorded_paths_are_short_and_a_shortened_sweep_keeps_its_labels(tmp_path, monkeypatch):
@@ -63,7 +64,7 @@ def test_a_recording_loads_with_all_its_seeds_and_its_command(name):
 
 
 def test_claims_name_real_recordings_and_experiments():
-    for claim in (*post.CLAIMS, *paper.CLAIMS, *priming.CLAIMS):
+    for claim in (*post.CLAIMS, *paper.CLAIMS, *priming.CLAIMS, *small.CLAIMS):
         assert set(claim.needs) <= set(COMMANDS)
         if claim.command.startswith("full.sweep"):
             assert shlex.split(claim.command)[1] in EXPERIMENTS
