@@ -43,8 +43,8 @@ def scoring_step(rows: pd.DataFrame) -> tuple[int, bool]:
     evaluated = evaluated.reindex(columns=ends.index.unique("method")).dropna()
     shared = [
         step
-        for step, count in evaluated.iterrows()
-        if (2 * count > (ends >= NEARLY * step).groupby("method").sum()).all()
+        for step in evaluated.index
+        if (2 * evaluated.loc[step] > (ends >= NEARLY * step).groupby("method").sum()).all()
     ]
     # Logs with a row at each episode's end meet now and then, but only by chance.
     rows_of_a_run = late.groupby(["method", "seed"]).size().groupby("method").max().min()

@@ -37,8 +37,6 @@ def flops(state):
 
 
 def path_on_a_cpu(state):
-    if state.device.type != "cpu":
-        return "eager"
     if cpu.is_worth_tracing(state):
         return "traced"
     return "kernel" if state.config.algorithm == "sac" else "eager"
@@ -72,7 +70,7 @@ def measure(name, device):
         share = "" if cuda else f"{rates[0] * flops(state) / product_rate():.0%}"
     return (
         config.task.rpartition(":")[2],
-        getattr(learn, "path", None) or path_on_a_cpu(state),
+        getattr(learn, "path", "eager") if cuda else path_on_a_cpu(state),
         *(f"{x:,.1f}" for x in rates),
         share,
     )

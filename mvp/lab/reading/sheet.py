@@ -43,8 +43,9 @@ class Sheet:
         # A title has fewer words than the header, and a row of numbers has none.
         first = cells.head(FIRST_LINES).fillna("").T
         has_words = ~first.apply(_is_number).all()
-        line = int(first.columns[((first != "").sum().clip(upper=3) * has_words).argmax()])
-        return cls(file, cells.loc[line].dropna().tolist(), line, cells.loc[line + 1 :])
+        words = (first != "").sum().clip(upper=3) * has_words
+        line = words.index.tolist()[words.argmax()]
+        return cls(file, cells.loc[line, :].dropna().tolist(), line, cells.loc[line + 1 :])
 
     def places(self, name: str) -> list[int]:
         """The columns that have this name, in any letter case."""
