@@ -42,11 +42,15 @@ def test_a_signal_from_outside(tmp_path, capsys, monkeypatch, name):
     assert tiny.texts(resumed) == tiny.texts(whole)
 
 
+# Not the loop's own functions: replacing one is an edit, which would turn the kernel off.
+ACT, LEARN = "full.envs.pool.Pool.step", "full.training.kernel.stand_in.Kernel.__call__"
+
+
 def moments(rng):
     """Twenty, each as a function, which call of it, and how far into that call."""
     later = [
-        *[("full.training.loop.act", 60)] * 3,
-        *[("full.training.loop.learn", 60)] * 2,
+        *[(ACT, 60)] * 3,
+        *[(LEARN, 60)] * 2,
         *[("full.training.measure.evaluations", 4)] * 2,
         *[("mvp.core.interventions.shrink_and_perturb", 3)] * 3,
         *[("full.runs.checkpoints.Checkpoints.save", 4)] * 3,
@@ -54,8 +58,8 @@ def moments(rng):
     ]
     rng.shuffle(later)
     for target, most in [
-        ("full.training.loop.act", 40),
-        *[("full.training.loop.learn", 6)] * 4,
+        (ACT, 40),
+        *[(LEARN, 6)] * 4,
         *later,
     ]:
         yield target, str(rng.randint(2, most)), str(rng.random())
@@ -78,7 +82,7 @@ def test_twenty_kills_change_no_number(tmp_path):
         print(moment, death["steps"], death["priming"], deaths[-1]["half_written"])
 
     assert len(deaths) == 20
-    assert any(d["priming"] and "learn" in d["functions"] for d in deaths)
+    assert any(d["priming"] and "Kernel.__call__" in d["functions"] for d in deaths)
     assert any(d["steps"] > 100 and d["steps"] % 70 for d in deaths)  # mid-episode
     assert any("Checkpoints.save" in d["functions"] for d in deaths)
     assert any("shrink_and_perturb" in d["functions"] for d in deaths)
