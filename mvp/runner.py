@@ -25,12 +25,11 @@ from mvp.lab.storage.store import Store
 from mvp.lab.storage.summaries import list_summaries
 from mvp.lake import ACTIONS
 from mvp.plan import Runs, cost, make_stacks, memory_bytes, require_fit, warn_about_settings
+from mvp.released import LAKE_CODE
 from mvp.scoring import AXES, axis_columns, summarise
 from mvp.settings import require
 from mvp.training import fast, loop
 from mvp.training.state import State
-
-LEARNING_CODE = ("mvp.core", "mvp.lake", "mvp.config", "mvp.dqn", "mvp.training")
 
 
 def sweep(
@@ -92,7 +91,7 @@ def train(
     require(len(set(seeds)) == len(seeds) > 0, "seeds must be one or more different numbers")
     require_fit(configs, len(seeds), folder)
     warn_about_settings(configs)
-    stores = {c: Store(folder, describe(c), code_hash(LEARNING_CODE, c)) for c in configs}
+    stores = {c: Store(folder, describe(c), code_hash(LAKE_CODE, c)) for c in configs}
     # Planned before the store is asked, so that an interrupted sweep carries on with its stacks.
     stacks = [
         [(c, s) for c, s in runs if not stores[c].has(s)] for runs in make_stacks(configs, seeds)

@@ -88,7 +88,7 @@ def test_finished_runs_are_reused_and_changed_ones_are_not(tmp_path, no_figures,
     pd.testing.assert_frame_equal(run(tmp_path, "--reset-every 0"), first)
     run(tmp_path, "--reset-every 0 --switch-at 21")
     assert len(stored(tmp_path)) == 11
-    monkeypatch.setattr(runner, "LEARNING_CODE", runner.LEARNING_CODE[:-1])
+    monkeypatch.setattr(runner, "LAKE_CODE", runner.LAKE_CODE[:-1])
     run(tmp_path, "--reset-every 0")
     assert len(stored(tmp_path)) == 14
 
