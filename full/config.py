@@ -265,12 +265,21 @@ CHANGES: dict[str, dict[str, Any]] = {
         "eval_episodes": 5,
         "log_every": 25_000,
     },
-    # The default without action repeat, as in the published runs of SAC on this task.
+    # SAC with OFN. The first rewards are tiny, and the lower of two critics would hide them.
     "humanoid": {
         "task": "humanoid-stand",
-        "steps": 700_000,
-        "action_repeat": 1,
+        "hidden": (128, 128),
+        "combine_critics": "mean",
+        "batch_size": 128,
+        "n_step": 3,
+        "normalise_observations": True,
+        "lr": 6e-4,
+        "tau": 0.02,
+        "temperature_lr": 1e-3,
+        "initial_temperature": 0.003,
+        "warmup_steps": 5000,
         "eval_every": 50_000,
+        "eval_episodes": 5,
         "log_every": 25_000,
     },
 }
