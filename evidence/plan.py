@@ -98,6 +98,7 @@ COMMANDS = {
         )
         for seed in range(2)
     },
+    "dog-stand/small-ofn": "full.train --preset dog-ofn --seeds 3 --label small-ofn",
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     **{

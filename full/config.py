@@ -180,6 +180,23 @@ def _class_of(algorithm: loading.Algorithm) -> Any:
     return kind
 
 
+# SAC with OFN for a large body on one CPU core: few updates, each of which moves the agent far.
+_LAPTOP_SAC = {
+    "hidden": (256, 256, 256),
+    "combine_critics": "mean",
+    "replay_ratio": 0.5,
+    "batch_size": 128,
+    "n_step": 3,
+    "normalise_observations": True,
+    "lr": 6e-4,
+    "tau": 0.02,
+    "temperature_lr": 1e-3,
+    "initial_temperature": 0.003,
+    "warmup_steps": 5000,
+    "eval_every": 50_000,
+    "eval_episodes": 5,
+    "log_every": 25_000,
+}
 # What each preset changes. An algorithm takes those of the changes that it has a setting for.
 CHANGES: dict[str, dict[str, Any]] = {
     # D'Oro et al.'s SAC at ratio 1, with the action repeat of the published dog baselines.
@@ -249,39 +266,11 @@ CHANGES: dict[str, dict[str, Any]] = {
         "eval_every": 50_000,
         "log_every": 10_000,
     },
-    # SAC with OFN. Its head can raise Q only slowly, so the rewards are made smaller.
-    "dog-ofn": {
-        "steps": 500_000,
-        "batch_size": 128,
-        "n_step": 3,
-        "normalise_observations": True,
-        "reward_scale": 0.1,
-        "lr": 6e-4,
-        "tau": 0.02,
-        "temperature_lr": 1e-3,
-        "initial_temperature": 0.003,
-        "warmup_steps": 5000,
-        "eval_every": 50_000,
-        "eval_episodes": 5,
-        "log_every": 25_000,
-    },
-    # SAC with OFN. The first rewards are tiny, and the lower of two critics would hide them.
-    "humanoid": {
-        "task": "humanoid-stand",
-        "hidden": (128, 128),
-        "combine_critics": "mean",
-        "batch_size": 128,
-        "n_step": 3,
-        "normalise_observations": True,
-        "lr": 6e-4,
-        "tau": 0.02,
-        "temperature_lr": 1e-3,
-        "initial_temperature": 0.003,
-        "warmup_steps": 5000,
-        "eval_every": 50_000,
-        "eval_episodes": 5,
-        "log_every": 25_000,
-    },
+    # OFN's head can raise Q only slowly, so the rewards are made smaller.
+    "dog-ofn": _LAPTOP_SAC | {"steps": 500_000, "reward_scale": 0.1},
+    # Without action repeat it can correct its balance twice as often.
+    "humanoid": _LAPTOP_SAC
+    | {"task": "humanoid-stand", "steps": 800_000, "action_repeat": 1, "layernorm": True},
 }
 
 
