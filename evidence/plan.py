@@ -108,7 +108,9 @@ COMMANDS = {
         )
         for seed in range(2)
     },
-    "humanoid-stand/small-ofn": "full.train --preset humanoid --seeds 3 --label small-ofn",
+    "humanoid-stand/small-ofn": (
+        "full.train --preset humanoid --steps 600000 --seeds 3 --label small-ofn"
+    ),
     "dog-run/xqc-0": "full.train --preset dog --task dog-run --steps 800000 --label xqc",
     "humanoid-stand/xqc-0": (
         "full.train --preset dog --task humanoid-stand --steps 600000 --label xqc"

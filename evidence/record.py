@@ -17,7 +17,7 @@ import pandas as pd
 import tyro
 
 from evidence.plan import COMMANDS, CONTINUES, GRIDS, ROOT, has_actors, home
-from full.runs.trained import export_actors
+from full.runs.actors import export_actors
 from mvp.lab.commands.naming import digest
 from mvp.lab.storage.files import read_json, write_csv, write_json
 from mvp.lake import ACTIONS

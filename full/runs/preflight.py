@@ -35,7 +35,7 @@ from mvp.settings import idle_warnings
 
 PROBE_STEPS = 200  # of an episode: long enough for a body to fall, as contacts slow the physics
 LONG_RUN = 500_000  # of `Config.work`; a shorter run is not worth the seconds that timing it takes
-LAPTOP_PRESETS = ("dog", "humanoid")
+LAPTOP_PRESETS = ("dog-ofn", "humanoid")
 
 
 def print_settings(

@@ -1,7 +1,4 @@
-"""A trained agent, from a run's folder or from the actors that ship with the recorded runs.
-
-The folder may be a stranger's, or still in training.
-"""
+"""A trained agent, from a run's folder. The folder may be a stranger's, or still in training."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -12,7 +9,6 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -21,10 +17,8 @@ from full.agent import Agent, Setup, make_agent
 from full.config import Config
 from full.envs.foreign import has_mask, next_allowed, without_text
 from full.envs.pool import make_simulator
-from full.runs import checkpoints
 from full.runs.checkpoints import Checkpoints
-from full.runs.folders import RECORDED_RUNS, read_record, stored_config
-from full.runs.resources import run_sizes
+from full.runs.folders import read_record, stored_config
 from full.training.state import make_normaliser, make_setup
 from full.training.views import Policy, frozen_policy, one_run
 from mvp.core.memory import Memory, RunningMoments
@@ -34,11 +28,8 @@ from mvp.core.state import copy_tensors, map_tensors
 from mvp.lab.commands import trust
 from mvp.lab.commands.naming import digest, plain
 from mvp.lab.commands.settings_file import warn_of_edits
-from mvp.lab.reading.sources import RECORDED
 from mvp.lab.storage.files import read_json
 from mvp.settings import InputError, require
-
-ACTORS = "actors.pt"
 
 
 class Trained(NamedTuple):
@@ -106,14 +97,15 @@ def load_trained(
             seed,
             state["agent"]["counters"]["steps"][run],
             {name: _of_run(part, run) for name, part in state["agent"]["learners"].items()},
-            _origin(folder, seed),
+            origin_of(folder, seed),
             state["lifetimes"][run].get("switched", False),
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder}: config.json does not describe the checkpoint") from error
 
 
-def _origin(folder: Path, seed: int) -> str:
+def origin_of(folder: Path, seed: int) -> str:
+    """Identifies a run and a seed, whatever their length."""
     # Of the settings as they are stored, so that a video of an earlier release is still this run's.
     return digest(read_json(folder / "config.json")["settings"] | {"steps": None}, seed)
 
@@ -237,58 +229,3 @@ class TrainedAgent:
         )
         seen = torch.tensor(values).reshape(-1, *seen_shape)
         return self._normaliser.standardise(seen) if self._normaliser else seen, single
-
-
-def export_actors(run: Path, folder: Path) -> None:
-    """Writes what each seed needs in order to act, with its weights rounded to float16."""
-    seeds = [load_trained(run, seed) for seed in read_record(run)["seeds"]]
-    checkpoints.write(folder / ACTORS, {"seeds": {one.seed: _for_acting(one) for one in seeds}})
-
-
-def _for_acting(trained: Trained) -> dict[str, Any]:
-    config = replace(trained.config, capacity=1)
-    setup = make_setup(config, [trained.seed], *run_sizes(config))
-    saved: dict[str, Any] = {
-        name: part for name, part in trained.saved.items() if isinstance(part, Tensor)
-    }
-    for name in make_agent(config, setup).acts_with:
-        # Batch norm's statistics stay whole, because a variance can be too large for float16.
-        saved[name] = {
-            kind: stack | {"weights": map_tensors(stack["weights"], Tensor.half)}
-            for kind, stack in trained.saved[name].items()
-        }
-    return {"steps": trained.steps, "switched": trained.switched, "saved": saved}
-
-
-def load_recorded(given: str, seed: int | None = None) -> Trained:
-    """Loads the actor of `recorded:NAME`, for this seed or the first."""
-    homes = {seed: folder for folder in _folders(given) for seed in read_record(folder)["seeds"]}
-    seed = min(homes) if seed is None else seed
-    require(seed in homes, f"--seed {seed}: {given} has seeds {', '.join(map(str, sorted(homes)))}")
-    config = stored_config(read_record(homes[seed])["settings"])
-    actor = checkpoints.read(homes[seed] / ACTORS)["seeds"][seed]
-    return Trained(config, seed, origin=_origin(homes[seed], seed), **actor)
-
-
-def describe_recorded(given: str) -> str:
-    """Says what each seed earned. They can differ greatly, and a video shows only one."""
-    folders = _folders(given)
-    rows = pd.concat(pd.read_csv(folder / "eval.csv") for folder in folders)
-    last = rows.groupby("seed")["return"].last()
-    earned = ", ".join(f"seed {seed} earned {value:.0f}" for seed, value in last.items())
-    label = read_record(folders[0])["label"]
-    text = f"{given} has actors of the method {label}. At the end of training, {earned}."
-    return f"{text} --seed chooses one." if len(last) > 1 else text
-
-
-def _folders(given: str) -> list[Path]:
-    name = given.removeprefix(RECORDED)
-    having = sorted(
-        {file.relative_to(RECORDED_RUNS).parts[0] for file in RECORDED_RUNS.rglob(ACTORS)}
-    )
-    require(
-        name in having,
-        f"{given} is not a name with actors to watch. These are: {', '.join(having)}. "
-        "--seed chooses among a name's runs",
-    )
-    return [file.parent for file in (RECORDED_RUNS / name).rglob(ACTORS)]

@@ -8,8 +8,9 @@ import numpy as np
 
 from full.envs import opengl
 from full.envs.tasks import TASKS
+from full.runs.actors import chosen_method, describe_recorded, load_recorded
 from full.runs.resources import task_sizes
-from full.runs.trained import describe_recorded, load_recorded, load_trained
+from full.runs.trained import load_trained
 from full.video.film import Ending, Shot, film
 from full.video.flags import Command
 from mvp.lab.commands import cli
@@ -24,14 +25,16 @@ def watch(command: Command) -> Path:
     given = str(command.run)
     if given.startswith(RECORDED):
         require(not command.algorithm, f"--algorithm names your own file, and {given} needs none")
-        trained = load_recorded(given, command.seed)
-        say(describe_recorded(given))
+        name = chosen_method(given, command.method)
+        trained = load_recorded(given, command.seed, name)
+        say(describe_recorded(given, name))
         folder = Path("runs", "watch", given.removeprefix(RECORDED))
     else:
-        folder = Path(given)
+        require(not command.method, f"--method is for recorded:NAME, and {given} is a folder")
+        folder, name = Path(given), "policy"
         trained = load_trained(folder, command.seed, command.algorithm, command.task)
     mark = f"Primacy Lab full.watch {trained.origin}"
-    path = command.path(folder, f"policy-seed-{trained.seed}", mark)
+    path = command.path(folder, f"{name}-seed-{trained.seed}", mark)
     # Only the fields of Video, since the other process cannot import a script's own class.
     video = cli.override(Video(), vars(command))
     shot = Shot(trained, video, command.seconds, command.camera, backend_for(trained.config.task))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from full import stored
 from full.config import PRESETS
-from full.runs.trained import load_recorded
+from full.runs.actors import load_recorded
 from lessons.bench import Bench
 from lessons.films import shot, show_film
 from lessons.graduation.training import Training
@@ -72,9 +72,8 @@ bench.plot("dog", rows, "steps", {"return": "return without exploration"})
 # Each film shows the first ten seconds of an episode.
 
 # %%
-shots = {
-    "Your SAC": shot(runs[0].trained, bench.tiny, without_exploration(runs[0].agent)),
-    "Recorded: XQC on dog-stand": shot(load_recorded("recorded:dog-stand"), bench.tiny),
-    "Recorded: XQC on dog-walk": shot(load_recorded("recorded:dog-walk"), bench.tiny),
-}
+shots = {"Your SAC": shot(runs[0].trained, bench.tiny, without_exploration(runs[0].agent))}
+for task in ("dog-stand", "dog-walk"):
+    actor = load_recorded(f"recorded:{task}", method="xqc")
+    shots[f"Recorded: XQC on {task}"] = shot(actor, bench.tiny)
 show_film(bench.folder / "dogs.gif", shots)

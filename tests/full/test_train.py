@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from full import control, runner
-from full.config import PRESETS, Config
+from full.config import CHANGES, PRESETS, Config
 from full.runs import preflight, resources
 from full.runs.job import Job
 from full.train import LESS_EVALUATION, main
@@ -448,6 +448,19 @@ def test_the_threads_asked_for_are_used_and_then_given_back(out):
     assert torch.get_num_threads() == 1
 
 
+def test_a_run_goes_on_with_its_own_settings_after_its_preset_has_changed(out, monkeypatch, capsys):
+    lengths = "--warmup-steps 4 --episode-steps 4 --eval-episodes 1 --capacity 64 --no-accelerate"
+    command = ["--preset", "humanoid", *lengths.split(), "--out", str(out)]
+    with monkeypatch.context() as earlier:
+        earlier.setitem(CHANGES, "humanoid", {"task": "humanoid-stand", "action_repeat": 1})
+        main([*command, "--steps", "6"])
+    with pytest.raises(SystemExit):
+        main([*command, "--steps", "8"])
+    assert "--config" in capsys.readouterr().err
+    main(["--config", str(out), "--out", str(out), "--steps", "8", "--no-accelerate"])
+    assert moments(out, "eval")[-1] == (8, 4)  # at the earlier ratio, which was 1
+
+
 def first_lines(config, capsys, preset="default"):
     preflight.print_settings(config, preset, "", range(1), torch.device("cpu"))
     return capsys.readouterr().out
@@ -459,7 +472,7 @@ def test_a_long_run_on_a_cpu_starts_with_its_time_and_the_preset_that_fits(capsy
     bare = replace(PRESETS["default"], capacity=1000)
     said = first_lines(bare, capsys)
     assert "about 2.9 h" in said  # 500,000 decisions of 1 ms, and 495,000 updates of 20 ms
-    assert "--preset dog" in said and "--preset quick" in said
+    assert "--preset dog-ofn" in said and "--preset quick" in said
     assert "--preset dog" not in first_lines(replace(bare, task="finger-spin"), capsys)
     assert "--preset" not in first_lines(bare, capsys, preset=None)
     assert "Time" not in first_lines(tiny.config(), capsys)

@@ -110,10 +110,12 @@ def claim(folder: Path, command: str, outputs: Collection[str]) -> Iterator[dict
         yield record
 
 
-def refuse_changes(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+def refuse_changes(
+    folder: Path, stored: dict[str, Any], wanted: dict[str, Any], advice: str = "change --out"
+) -> None:
     changed = [
         f"{flag(name)} was {json.dumps(stored[name])}, now {json.dumps(value)}"
         for name, value in wanted.items()
         if stored[name] != value
     ]
-    require(not changed, f"{folder} holds a different run ({'; '.join(changed)}); change --out")
+    require(not changed, f"{folder} holds a different run ({'; '.join(changed)}); {advice}")

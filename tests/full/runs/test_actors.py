@@ -7,8 +7,8 @@ import pytest
 
 from full.envs.episodes import score
 from full.envs.pool import make_simulator
-from full.runs import trained as actors
-from full.runs.folders import RECORDED_RUNS, read_record
+from full.runs import actors
+from full.runs.folders import RECORDED_RUNS
 from full.runs.trained import load_trained
 from full.video.flags import Command
 from full.video.recording import watch
@@ -53,7 +53,7 @@ def test_a_names_seeds_may_lie_in_several_folders_and_each_is_described(shelf):
     for seed, earned in ((5, [30, 822.6]), (0, [9, 7.2])):
         out = shelf(f"pole/{seed}", label="ours", steps=2, first_seed=seed)
         tiny.table(out, "eval").assign(**{"return": earned}).to_csv(out / "eval.csv", index=False)
-    assert actors.describe_recorded("recorded:pole") == (
+    assert actors.describe_recorded("recorded:pole", "ours") == (
         "recorded:pole has actors of the method ours. At the end of training, "
         "seed 0 earned 7, seed 5 earned 823. --seed chooses one."
     )
@@ -61,11 +61,24 @@ def test_a_names_seeds_may_lie_in_several_folders_and_each_is_described(shelf):
         actors.load_recorded("recorded:pole", 1)
 
 
-def test_a_name_has_the_actors_of_one_method_since_no_flag_chooses_another():
-    labels = {}
-    for file in RECORDED_RUNS.rglob(actors.ACTORS):
-        labels.setdefault(file.parent.parent, set()).add(read_record(file.parent)["label"])
-    assert {len(own) for own in labels.values()} == {1}
+def test_a_name_shows_the_method_that_earned_most_unless_another_is_chosen(shelf):
+    for label, lr, last in (("a", 0.1, [900, 100]), ("b", 0.2, [600, 500])):
+        out = shelf(f"pole/{label}", label=label, lr=lr, steps=2, seeds=2)
+        rows = tiny.table(out, "eval")
+        rows.loc[rows["env_step"] == 2, "return"] = last
+        rows.to_csv(out / "eval.csv", index=False)
+    assert actors.load_recorded("recorded:pole").config.lr == 0.2
+    assert actors.load_recorded("recorded:pole", method="a").config.lr == 0.1
+    assert actors.describe_recorded("recorded:pole", "b").endswith(
+        "seed 1 earned 500. --seed chooses one. --method a shows another method."
+    )
+    with pytest.raises(InputError, match="--method c: recorded:pole has actors of a and b"):
+        actors.load_recorded("recorded:pole", method="c")
+
+
+def test_a_folder_takes_no_method():
+    with pytest.raises(InputError, match="--method is for recorded:NAME"):
+        watch(Command(run=Path("mine"), method="xqc"))
 
 
 def test_a_recorded_actor_takes_no_algorithm():
@@ -79,8 +92,8 @@ def test_a_name_without_actors_is_refused_with_those_that_have_them(name):
         actors.load_recorded(f"recorded:{name}")
 
 
-def test_all_the_actors_are_under_three_megabytes():
-    assert 0 < sum(file.stat().st_size for file in RECORDED_RUNS.rglob(actors.ACTORS)) < 3e6
+def test_all_the_actors_are_under_five_megabytes():
+    assert 0 < sum(file.stat().st_size for file in RECORDED_RUNS.rglob(actors.ACTORS)) < 5e6
 
 
 @pytest.mark.parametrize(
