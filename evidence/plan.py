@@ -92,13 +92,10 @@ COMMANDS = {
         f"dog-ofn/{name}": f"{_DOG_TRIAL} {flags} --label {name}"
         for name, flags in _DOG_TRIALS.items()
     },
-    **{
-        f"dog-ofn/preset-{seed}": (
-            f"full.train --preset dog-ofn --steps 100000 --first-seed {seed} --label small-ofn"
-        )
-        for seed in range(2)
-    },
     "dog-stand/small-ofn": "full.train --preset dog-ofn --seeds 3 --label small-ofn",
+    "dog-stand/small-sac": (
+        "full.train --preset dog-ofn --steps 250000 --seeds 3 --no-ofn --label small-sac"
+    ),
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     **{
@@ -111,7 +108,6 @@ COMMANDS = {
     "humanoid-stand/small-ofn": (
         "full.train --preset humanoid --steps 600000 --seeds 3 --label small-ofn"
     ),
-    "dog-run/xqc-0": "full.train --preset dog --task dog-run --steps 800000 --label xqc",
     "humanoid-stand/xqc-0": (
         "full.train --preset dog --task humanoid-stand --steps 600000 --label xqc"
     ),
@@ -175,8 +171,8 @@ def home(name: str) -> Path:
 
 
 def has_actors(name: str) -> bool:
-    """Whether its trained actors ship too, for full.watch. A name may have those of one method."""
-    return name.startswith(("dog-stand/xqc", "dog-walk/xqc", "humanoid-stand/ofn-repeat-1"))
+    """Whether its trained actors ship too, for full.watch."""
+    return name.startswith(("dog-stand/xqc", "dog-walk/xqc")) or name.endswith("/small-ofn")
 
 
 def is_recorded(name: str) -> bool:
