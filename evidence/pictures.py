@@ -64,20 +64,22 @@ def dog() -> Figure:
         "ofn": "SAC with OFN",
         "xqc": "A small XQC (--preset dog)",
         "ofn-long": "SAC with OFN, one long run",
+        "small-sac": "--preset dog-ofn --no-ofn",
+        "small-ofn": "--preset dog-ofn",
         "published XQC": "XQC at full size (mean of 10 published seeds)",
     }
-    results = named(load("recorded:dog-stand", "recorded:dog-walk", PUBLISHED), names)
+    sources = "recorded:dog-stand", "recorded:dog-ofn", "recorded:dog-walk", PUBLISHED
+    results = named(load(*sources), names)
     return returns(results, "The dog")
 
 
 def humanoid() -> Figure:
-    """Draws each seed as a method, because their mean would lie far from both."""
-    results = only(load("recorded:humanoid-stand", PUBLISHED), ["ofn-repeat-1", "published SAC"])
-    for table in (results.runs, results.eval, results.train):
-        table["method"] += " " + table["seed"].astype(str)
-    names = {f"ofn-repeat-1 {seed}": f"SAC with OFN, seed {seed}" for seed in (0, 1)}
-    names["published SAC 0"] = "SAC (mean of 10 published seeds)"
-    return returns(named(results, names), "The humanoid, without action repeat")
+    names = {
+        "small-ofn": "--preset humanoid",
+        "published SAC": "SAC (mean of 10 published seeds)",
+    }
+    results = named(load("recorded:humanoid-stand", PUBLISHED), names)
+    return returns(results, "The humanoid, without action repeat")
 
 
 def ladder() -> Figure:

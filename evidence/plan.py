@@ -93,8 +93,8 @@ COMMANDS = {
         for name, flags in _DOG_TRIALS.items()
     },
     "dog-stand/small-ofn": "full.train --preset dog-ofn --seeds 3 --label small-ofn",
-    "dog-stand/small-sac": (
-        "full.train --preset dog-ofn --steps 250000 --seeds 3 --no-ofn --label small-sac"
+    "dog-ofn/small-sac": (
+        "full.train --preset dog-ofn --steps 200000 --seeds 3 --no-ofn --label small-sac"
     ),
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",

@@ -267,10 +267,15 @@ CHANGES: dict[str, dict[str, Any]] = {
         "log_every": 10_000,
     },
     # OFN's head can raise Q only slowly, so the rewards are made smaller.
-    "dog-ofn": _LAPTOP_SAC | {"steps": 500_000, "reward_scale": 0.1},
+    "dog-ofn": {**_LAPTOP_SAC, "steps": 500_000, "reward_scale": 0.1},
     # Without action repeat it can correct its balance twice as often.
-    "humanoid": _LAPTOP_SAC
-    | {"task": "humanoid-stand", "steps": 800_000, "action_repeat": 1, "layernorm": True},
+    "humanoid": {
+        **_LAPTOP_SAC,
+        "task": "humanoid-stand",
+        "steps": 600_000,
+        "action_repeat": 1,
+        "layernorm": True,
+    },
 }
 
 

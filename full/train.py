@@ -14,7 +14,7 @@ Examples:
 
   python -m full.train --preset quick --algorithm spr --task breakout
 
-  python -m full.train --preset dog
+  python -m full.train --preset dog-ofn
 
   python -m full.train --task humanoid-run --preset high-utd --no-ofn --seeds 5
 

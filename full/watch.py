@@ -8,6 +8,8 @@ Examples:
 
   python -m full.watch recorded:dog-stand
 
+  python -m full.watch recorded:dog-stand --method small-ofn --seed 2
+
   python -m full.watch runs/quick/ofn_ratio=1/cartpole-swingup/seeds-0-0
 
   python -m full.watch RUN --seed 2 --out dog.gif --seconds 5 --fps 12 --width 320 --height 240

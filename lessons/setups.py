@@ -97,7 +97,7 @@ SMALL_SEEDS = sizes(10, 20, 10)
 # In simulator steps. No reset may come directly before an evaluation.
 RESET_INTERVAL = sizes(3250, 3250, 82_500)
 
-# At laptop size this only shows that an idea runs on the dog, which takes hours to learn to stand.
+# At laptop size this only shows that an idea runs on the dog, which needs far longer to stand.
 _DOG = PRESETS["default"]
 DOG = sizes(
     replace(

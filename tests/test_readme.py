@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evidence import paper, post, small
+from evidence import post, small
 from evidence.claims import number, recorded
 from evidence.plan import ROOT
 from full.config import preset
@@ -62,18 +62,19 @@ def highest_q(method):
         ("plain SAC earns {} at ratio 1", lambda: small.seeds("sac", 1)["score"].mean()),
         ("and {} at ratio 32", lambda: small.seeds("sac", 32)["score"].mean()),
         ("With OFN it earns {} at ratio 32", lambda: small.seeds("ofn", 32)["score"].mean()),
-        ("earns {} of 1,000 on dog-stand", lambda: mean_at("dog-stand", "xqc", 400_000)),
+        ("earns {} of 1,000 on dog-stand", lambda: mean_at("dog-stand", "small-ofn", 500_000)),
+        ("steps it earns {},", lambda: mean_at("dog-stand", "small-ofn", 200_000)),
+        ("same settings earns {}.", lambda: mean_at("dog-ofn", "small-sac", 200_000)),
+        ("LayerNorm earns {} after", lambda: mean_at("humanoid-stand", "small-ofn", 600_000)),
+        ("one seed of OFN reaches {}", lambda: mean_at("dog-stand", "ofn-long", 1_000_000)),
+        ("earns {} on dog-stand", lambda: mean_at("dog-stand", "xqc", 400_000)),
         ("{} on dog-walk", lambda: mean_at("dog-walk", "xqc", 500_000)),
-        ("SAC earns {} with OFN", lambda: mean_at("dog-stand", "ofn", 300_000)),
-        ("and {} without", lambda: round(mean_at("dog-stand", "sac", 300_000))),
-        ("one seed reaches {}", lambda: mean_at("dog-stand", "ofn-long", 1_000_000)),
         ("LayerNorm raises the mean return by {},", lambda: gain_over_sac("LayerNorm")),
         ("OFN by {} and", lambda: gain_over_sac("OFN")),
         ("and resets by {}.", lambda: gain_over_sac("resets")),
         ("in {} of 8 seeds", lambda: (highest_q("sac") > 100).sum()),
         ("highest value is {},", lambda: highest_q("sac").median()),
         ("with OFN it is {}.", lambda: highest_q("ofn").median()),
-        ("earn 7 and {} after", lambda: paper.returns("humanoid-stand", "ofn-repeat-1")[1]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

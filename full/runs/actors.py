@@ -47,7 +47,7 @@ def load_recorded(given: str, seed: int | None = None, method: str | None = None
     seed = int(rows.index[0]) if seed is None else seed
     seeds = ", ".join(map(str, rows.index))
     require(seed in rows.index, f"--seed {seed}: {given} has seeds {seeds}")
-    folder = rows["folder"][seed]
+    folder = Path(rows["folder"][seed])
     config = stored_config(read_record(folder)["settings"])
     actor = checkpoints.read(folder / ACTORS)["seeds"][seed]
     return Trained(config, seed, origin=origin_of(folder, seed), **actor)
@@ -92,4 +92,4 @@ def _actors(given: str) -> pd.DataFrame:
 
 def _last_rows(folder: Path) -> pd.DataFrame:
     rows = pd.read_csv(folder / "eval.csv").groupby("seed").tail(1)
-    return rows.assign(method=read_record(folder)["label"], folder=[folder] * len(rows))
+    return rows.assign(method=read_record(folder)["label"], folder=str(folder))

@@ -160,7 +160,7 @@ class Job:
         steps, completed = wanted.pop("steps"), stored["completed_steps"]
         refuse_changes(folder, stored["settings"], {"algorithm": wanted["algorithm"]})
         self._require_same_code(folder, stored)
-        advice = "change --out. To go on with its own settings, give it as both --config and --out"
+        advice = "change --out. To continue that run, use only --config FOLDER --out FOLDER"
         refuse_changes(folder, stored["settings"], wanted, advice)
         refuse_changes(folder, stored, {"seeds": list(self.seeds)})
         fork.require_same_parent(folder, stored, self.parent)

@@ -11,7 +11,7 @@ from mvp.settings import setting
 class Command(Video):
     run: Path | None = setting(None, "The run's folder, or recorded:NAME.")
     seed: int | None = setting(None, "By default the run's first.")
-    method: str | None = setting(None, "Of recorded:NAME; by default the one that earned most.")
+    method: str | None = setting(None, "Which method of recorded:NAME; by default the best.")
     seconds: float = setting(0.0, "The most to film; 0 is the whole episode.", least=0)
     camera: str | None = setting(None, "By default one that keeps the body in view.")
     task: str | None = setting(None, "Repeat a MODULE:ID task here, to allow importing MODULE.")

@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ from evidence import claims, page, paper, post, priming, record, small
 from evidence.claims import FAILS, HOLDS, UNTESTED
 from evidence.plan import COMMANDS, ROOT, home
 from full import report
+from full.config import preset
 from full.experiments.named import EXPERIMENTS
+from full.runs.folders import read_record, stored_config
 from full.stored import load
 from mvp import sweep
 from mvp.lab.stats import Estimate, aggregate
@@ -107,3 +110,9 @@ def test_a_lake_curve_averages_the_stored_crossings(tmp_path):
     assert set(curves["crossing"]) == {10, 20, 30}
     means = curves.groupby(["method", "seed"])["reward"].mean()
     assert means.to_dict() == pytest.approx(scores.set_index(["method", "seed"])["score"].to_dict())
+
+
+@pytest.mark.parametrize("name", ["dog-stand/small-ofn", "humanoid-stand/small-ofn"])
+def test_a_preset_still_has_the_settings_of_its_recording(name):
+    recorded = stored_config(read_record(home(name))["settings"])
+    assert replace(preset(shlex.split(COMMANDS[name])[2]), steps=recorded.steps) == recorded

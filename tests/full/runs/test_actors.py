@@ -97,11 +97,16 @@ def test_all_the_actors_are_under_five_megabytes():
 
 
 @pytest.mark.parametrize(
-    ("name", "seed", "least"),
-    [("dog-stand", 0, 800), ("dog-walk", 0, 500), ("humanoid-stand", 1, 400)],
+    ("name", "method", "seed", "least"),
+    [
+        ("dog-stand", "xqc", 0, 800),
+        ("dog-stand", "small-ofn", 2, 700),
+        ("dog-walk", None, 0, 500),
+        ("humanoid-stand", None, 1, 600),
+    ],
 )
-def test_the_shipped_actors_do_their_tasks_from_new_starts(name, seed, least):
-    trained = actors.load_recorded(f"recorded:{name}", seed)
+def test_the_shipped_actors_do_their_tasks_from_new_starts(name, method, seed, least):
+    trained = actors.load_recorded(f"recorded:{name}", seed, method)
     simulator = make_simulator(trained.config, switched=False)
     policy = trained.policy(len(simulator.obs), simulator.action_size)
     starts = map(np.random.default_rng, range(5))
