@@ -115,4 +115,4 @@ def test_a_lake_curve_averages_the_stored_crossings(tmp_path):
 @pytest.mark.parametrize("name", ["dog-stand/small-ofn", "humanoid-stand/small-ofn"])
 def test_a_preset_still_has_the_settings_of_its_recording(name):
     recorded = stored_config(read_record(home(name))["settings"])
-    assert replace(preset(shlex.split(COMMANDS[name])[2]), steps=recorded.steps) == recorded
+    assert replace(preset(shlex.split(COMMANDS[name])[2]), precision="float32") == recorded
