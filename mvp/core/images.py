@@ -24,4 +24,5 @@ def random_shift(frames: Tensor, noise: Tensor, most: int) -> Tensor:
 
 def as_floats(frames: Tensor) -> Tensor:
     """From 0 to 1, in the layout in which convolutions are fastest.  (batch, frames, H, W)."""
-    return frames.contiguous(memory_format=torch.channels_last) / 255
+    # Dividing in place saves a second array, which has 25 MB for a batch of DrQ.
+    return frames.to(torch.float32, copy=True, memory_format=torch.channels_last).div_(255)
