@@ -66,10 +66,11 @@ def dog() -> Figure:
         "ofn-long": "SAC with OFN, one long run",
         "small-sac": "--preset dog-ofn --no-ofn",
         "small-ofn": "--preset dog-ofn",
+        "recent": "--preset dog-ofn with LayerNorm, forked at 900,000",
         "published XQC": "XQC at full size (mean of 10 published seeds)",
     }
-    sources = "recorded:dog-stand", "recorded:dog-ofn", "recorded:dog-walk", PUBLISHED
-    results = named(load(*sources), names)
+    sources = (f"recorded:dog-{name}" for name in ("stand", "ofn", "walk", "run"))
+    results = named(load(*sources, PUBLISHED), names)
     return returns(results, "The dog")
 
 

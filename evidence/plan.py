@@ -97,6 +97,14 @@ COMMANDS = {
         "full.train --preset dog-ofn --steps 200000 --seeds 3 --no-ofn --label small-sac"
     ),
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
+    "dog-run-start": (
+        "full.train --preset dog-ofn --task dog-run --layernorm --steps 900000 --label small-ofn"
+    ),
+    # Its parent is the working folder of dog-run-start, so record the two from one commit.
+    "dog-run/recent": (
+        "full.train --fork ../dog-run-start --steps 1600000 --discount 0.98 --sampler recency"
+        " --recency 3 --label recent"
+    ),
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
     **{
         f"humanoid-stand/ofn-repeat-1-{seed}": (
@@ -142,6 +150,13 @@ COMMANDS = {
         for seed in range(2)
     },
     **{
+        f"drq/finger-{seed}": (
+            f"{_FINGER.format(512)} --channels 8,16,32,64 --eval-episodes 5 --first-seed {seed}"
+            " --label drq"
+        )
+        for seed in (2,)
+    },
+    **{
         f"drq-batch/512-{seed}": (
             f"{_FINGER.format(512)} --channels 8,16,32,64 --first-seed {seed} --label batch-512"
         )
@@ -172,7 +187,7 @@ def home(name: str) -> Path:
 
 def has_actors(name: str) -> bool:
     """Whether its trained actors ship too, for full.watch."""
-    return name.startswith(("dog-stand/xqc", "dog-walk/xqc")) or name.endswith("/small-ofn")
+    return name.startswith(("dog-stand/xqc", "dog-walk/", "dog-run/")) or "/small-ofn" in name
 
 
 def is_recorded(name: str) -> bool:

@@ -66,6 +66,7 @@ def highest_q(method):
         ("steps it earns {},", lambda: mean_at("dog-stand", "small-ofn", 200_000)),
         ("same settings earns {}.", lambda: mean_at("dog-ofn", "small-sac", 200_000)),
         ("LayerNorm earns {} after", lambda: mean_at("humanoid-stand", "small-ofn", 600_000)),
+        ("[earns {} after 1,600,000", lambda: mean_at("dog-run", "recent", 1_600_000)),
         ("one seed of OFN reaches {}", lambda: mean_at("dog-stand", "ofn-long", 1_000_000)),
         ("earns {} on dog-stand", lambda: mean_at("dog-stand", "xqc", 400_000)),
         ("{} on dog-walk", lambda: mean_at("dog-walk", "xqc", 500_000)),

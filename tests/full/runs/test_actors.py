@@ -88,7 +88,7 @@ def test_a_recorded_actor_takes_no_algorithm():
 
 @pytest.mark.parametrize("name", ["priming", "absent", "../recorded"])
 def test_a_name_without_actors_is_refused_with_those_that_have_them(name):
-    with pytest.raises(InputError, match=r"not a name with actors.*dog-stand, dog-walk"):
+    with pytest.raises(InputError, match=r"not a name with actors.*dog-run, dog-stand"):
         actors.load_recorded(f"recorded:{name}")
 
 
@@ -101,6 +101,7 @@ def test_all_the_actors_are_under_five_megabytes():
     [
         ("dog-stand", "xqc", 0, 800),
         ("dog-stand", "small-ofn", 2, 700),
+        ("dog-run", None, 0, 250),  # standing still earns at most 200
         ("dog-walk", None, 0, 500),
         ("humanoid-stand", None, 1, 600),
     ],
