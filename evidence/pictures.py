@@ -32,7 +32,8 @@ def named(results: Stored, names: dict[str, str]) -> Stored:
     flags = FigureFlags(rename=tuple(chain(*names.items())), order=tuple(names))
     results = arranged(only(results, names), flags)
     runs = results.runs
-    runs["colour"] = np.where(runs["published"], BLACK, runs["method"].factorize()[0])
+    place = runs["method"].factorize()[0]
+    runs["colour"] = np.where(runs["published"], BLACK, place + (place >= BLACK))
     return results
 
 
@@ -66,7 +67,7 @@ def dog() -> Figure:
         "ofn-long": "SAC with OFN, one long run",
         "small-sac": "--preset dog-ofn --no-ofn",
         "small-ofn": "--preset dog-ofn",
-        "recent": "--preset dog-ofn with LayerNorm, forked at 900,000",
+        "recent": "--preset dog-ofn, changed for dog-run",
         "published XQC": "XQC at full size (mean of 10 published seeds)",
     }
     sources = (f"recorded:dog-{name}" for name in ("stand", "ofn", "walk", "run"))
