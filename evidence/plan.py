@@ -102,7 +102,7 @@ COMMANDS = {
     ),
     # Its parent is the working folder of dog-run-start, so record the two from one commit.
     "dog-run/recent": (
-        "full.train --fork ../dog-run-start --steps 1600000 --discount 0.98 --sampler recency"
+        "full.train --fork ../dog-run-start --steps 2100000 --discount 0.98 --sampler recency"
         " --recency 3 --label recent"
     ),
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
@@ -154,7 +154,7 @@ COMMANDS = {
             f"{_FINGER.format(512)} --channels 8,16,32,64 --eval-episodes 5 --first-seed {seed}"
             " --label drq"
         )
-        for seed in (2,)
+        for seed in (2, 4)
     },
     **{
         f"drq-batch/512-{seed}": (

@@ -1,6 +1,7 @@
 """What the README claims. The premise is in full/test_premise.py, and speed is in benchmarks."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from evidence import post, small
@@ -51,6 +52,13 @@ def gain_over_sac(method):
     return means[method] - means["SAC"]
 
 
+def drq_with_the_published_batch():
+    rows = pd.concat(recorded(name).eval for name in ("drq", "drq-batch"))
+    rows = rows[rows["method"].str.contains("512") & (rows["env_step"] == 30_000)]
+    assert len(rows) == 4
+    return rows["return"].mean()
+
+
 def highest_q(method):
     rows = recorded("priming-alone").train
     return rows.loc[rows["method"] == method].groupby("seed")["q_mean"].agg(lambda q: q.abs().max())
@@ -66,10 +74,11 @@ def highest_q(method):
         ("steps it earns {},", lambda: mean_at("dog-stand", "small-ofn", 200_000)),
         ("same settings earns {}.", lambda: mean_at("dog-ofn", "small-sac", 200_000)),
         ("LayerNorm earns {} after", lambda: mean_at("humanoid-stand", "small-ofn", 600_000)),
-        ("[earns {} after 1,600,000", lambda: mean_at("dog-run", "recent", 1_600_000)),
+        ("[earns {} after 2,100,000", lambda: mean_at("dog-run", "recent", 2_100_000)),
         ("one seed of OFN reaches {}", lambda: mean_at("dog-stand", "ofn-long", 1_000_000)),
         ("earns {} on dog-stand", lambda: mean_at("dog-stand", "xqc", 400_000)),
         ("{} on dog-walk", lambda: mean_at("dog-walk", "xqc", 500_000)),
+        ("four seeds earn {} on average", drq_with_the_published_batch),
         ("LayerNorm raises the mean return by {},", lambda: gain_over_sac("LayerNorm")),
         ("OFN by {} and", lambda: gain_over_sac("OFN")),
         ("and resets by {}.", lambda: gain_over_sac("resets")),
