@@ -128,14 +128,15 @@ def run(
     config = preflight.with_usable_precision(config, device)
     resources.require_fit(config, len(seeds), device)
     label = command.label or label_of(config, base, file)
-    folders = _folders(command, config, label)
+    folders, done = _folders(command, config, label), {}
     for out, stack in folders.items():
         job = Job(config, tuple(stack), out, label, parent=command.fork)
+        done |= dict.fromkeys(stack, job.steps_done())
         if not job.has_started() and file.record:
             warn_of_changed_code(file.path, job.edited_since(file.record))
             if command.fork and command.config and "parent" in file.record:
                 fork.require_position(command.fork, file.record["parent"])
-    preflight.print_settings(config, None if file.record else command.preset, label, seeds, device)
+    preflight.print_settings(config, None if file.record else command.preset, label, done, device)
     for out, stack in folders.items():
         job = train(config, out, stack, label, **vars(machine), fork=command.fork)
         print_summary(job)

@@ -149,6 +149,13 @@ class Job:
         """The folder alone does not say so: a sweep makes it first, for the job's log."""
         return (self.folder / "config.json").exists()
 
+    def steps_done(self) -> int:
+        """Returns the step that training would start at: its own checkpoint's, or its parent's."""
+        for folder in filter(None, (self.folder, self.parent)):
+            with suppress(InputError):  # training reports what is wrong with a checkpoint
+                return fork.position(folder)[0]
+        return 0
+
     def is_finished(self) -> bool:
         """Refuses a folder that holds another run, or one that cannot go on. It writes nothing."""
         if not self.has_started():

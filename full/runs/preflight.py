@@ -39,9 +39,13 @@ LAPTOP_PRESETS = ("dog-ofn", "humanoid")
 
 
 def print_settings(
-    config: Config, preset_name: str | None, label: str, seeds: range, device: torch.device
+    config: Config, preset_name: str | None, label: str, done: dict[int, int], device: torch.device
 ) -> None:
-    """Prints a run's first lines. There is no preset if the settings are an earlier run's."""
+    """Prints a run's first lines. There is no preset if the settings are an earlier run's.
+
+    `done` has the steps that each seed has made already.
+    """
+    seeds = [*done]
     need, warms_up = needs(config, len(seeds)), config.steps >= config.warmup_steps
     updates = config.prime_updates * warms_up + config.later_updates
     usual = Config(algorithm=config.algorithm)
@@ -57,15 +61,22 @@ def print_settings(
     origin = f"preset {preset_name}" if preset_name else "those of an earlier run"
     say(f"Settings  {origin}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
-    if device.type == "cpu" and config.work >= LONG_RUN:
-        _print_time(config, preset_name, len(seeds), device)
+    if device.type == "cpu" and config.work >= LONG_RUN and min(done.values()) < config.steps:
+        if not own_code(config):  # the trial would call it, and it may count calls or write files
+            left = duration(sum(_seconds_left(config, steps, device) for steps in done.values()))
+            say(f"Time      about {left}{' more' * any(done.values())} on one core of this CPU")
+        if preset_name == "default":
+            _suggest_presets(config)
 
 
-def _print_time(config: Config, preset_name: str | None, seeds: int, device: torch.device) -> None:
-    if not own_code(config):  # the trial would call it, and it may count its calls or write files
-        say(f"Time      about {duration(seconds(config, seeds, device))} on one core of this CPU")
-    if preset_name != "default":
-        return
+def _seconds_left(config: Config, done: int, device: torch.device) -> float:
+    whole = seconds(config, 1, device)
+    if done <= config.warmup_steps:  # priming may still be to come
+        return whole
+    return max(whole - seconds(replace(config, steps=done), 1, device), 0)
+
+
+def _suggest_presets(config: Config) -> None:
     fitting = [name for name in LAPTOP_PRESETS if preset(name).task == config.task]
     if fitting and config.algorithm == "sac":
         say(f"          The paper's settings suit a GPU. --preset {fitting[0]} fits a CPU.")

@@ -461,8 +461,8 @@ def test_a_run_goes_on_with_its_own_settings_after_its_preset_has_changed(out, m
     assert moments(out, "eval")[-1] == (8, 4)  # at the earlier ratio, which was 1
 
 
-def first_lines(config, capsys, preset="default"):
-    preflight.print_settings(config, preset, "", range(1), torch.device("cpu"))
+def first_lines(config, capsys, preset="default", done=(0,)):
+    preflight.print_settings(config, preset, "", dict(enumerate(done)), torch.device("cpu"))
     return capsys.readouterr().out
 
 
@@ -476,6 +476,22 @@ def test_a_long_run_on_a_cpu_starts_with_its_time_and_the_preset_that_fits(capsy
     assert "--preset dog" not in first_lines(replace(bare, task="finger-spin"), capsys)
     assert "--preset" not in first_lines(bare, capsys, preset=None)
     assert "Time" not in first_lines(tiny.config(), capsys)
+    # A fifth of one seed, and all of another: 600,000 decisions, and 595,000 updates.
+    assert "about 3.5 h more" in first_lines(bare, capsys, done=(800_000, 0, 1_000_000))
+    assert "Time" not in first_lines(bare, capsys, done=(1_000_000,))
+
+
+def test_the_time_of_a_run_that_goes_on_is_that_of_its_remaining_steps(out, capsys, monkeypatch):
+    costs = preflight.Costs(start=0, decision=60, update=0, episode=0, row=0)
+    monkeypatch.setattr(preflight, "_measure", lambda *_: costs)
+    monkeypatch.setattr(preflight, "LONG_RUN", 0)
+    flags = "--task cartpole-swingup --hidden 4,4 --warmup-steps 4 --episode-steps 4 --capacity 64"
+    main([*flags.split(), "--steps", "20", "--out", str(out)])
+    assert "about 10.0 min on" in capsys.readouterr().out
+    main(["--fork", str(out), "--steps", "28", "--out", f"{out}-fork"])
+    assert "about 4.0 min more on" in capsys.readouterr().out
+    main([*flags.split(), "--steps", "32", "--out", str(out)])
+    assert "about 6.0 min more on" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("steps", "updates"), [(10, 0), (20, 7), (24, 9)])
