@@ -72,6 +72,10 @@ def dog() -> Figure:
     }
     sources = (f"recorded:dog-{name}" for name in ("stand", "ofn", "walk", "run"))
     results = named(load(*sources, PUBLISHED), names)
+    # The running dog has the colour of its preset, with the next kind of dashes.
+    colours = results.runs.groupby("method")["colour"].first()
+    running = results.runs["method"] == names["recent"]
+    results.runs.loc[running, "colour"] = colours[names["small-ofn"]] + len(plots.COLOURS)
     return returns(results, "The dog")
 
 

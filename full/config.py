@@ -20,6 +20,7 @@ class Config(Options):
     DISCRETE: ClassVar[bool] = False  # whether it chooses among actions, as one-hot vectors
     NOISY_EVALUATION: ClassVar[bool] = False  # whether `act` is given noise in evaluations too
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}  # its own, in place of those of these names
+    UNSUITABLE: ClassVar[tuple[str, ...]] = ()  # entries of presets that it skips
 
     algorithm: Any = setting(
         "sac",
@@ -131,6 +132,8 @@ class Config(Options):
 @dataclass(frozen=True, kw_only=True)
 class PixelConfig(Config):
     """The base of the `Settings` of an algorithm that sees images."""
+
+    UNSUITABLE = ("normalise_observations",)
 
     frame_size: int = setting(84, "Width and height of a frame, in pixels.", least=8, most=256)
     frame_stack: int = setting(4, "Frames in an observation.", least=1, most=16)
@@ -283,7 +286,11 @@ def preset(name: str, algorithm: Any = None) -> Config:
     """With its own algorithm, unless another is given."""
     usual = Config(algorithm=algorithm or CHANGES[name].get("algorithm", Config.algorithm))
     changes = usual.PRESETS.get(name, CHANGES[name]) | {"algorithm": usual.algorithm}
-    return Config(**{key: value for key, value in changes.items() if key in names_in(usual)})
+    suitable = {*names_in(usual)} - {*usual.UNSUITABLE}
+    try:
+        return Config(**{key: value for key, value in changes.items() if key in suitable})
+    except InputError as error:
+        raise InputError(f"--preset {name} does not suit {usual.algorithm}: {error}") from error
 
 
 def __getattr__(name: str) -> Any:

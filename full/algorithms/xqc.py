@@ -33,6 +33,8 @@ ATOMS, SCALED_LIMIT = 101, 5.0
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Config):
+    UNSUITABLE = ("layernorm",)
+
     hidden: tuple[int, ...] = redefault(Config, "hidden", (512, 512, 512, 512))
     replay_ratio: float = redefault(Config, "replay_ratio", 2.0)
     ofn: bool = redefault(Config, "ofn", False)
@@ -279,7 +281,8 @@ def make_head(config: Settings) -> Head:
         return ScalarHead()
     if config.reward_scaling:
         return CategoricalHead(ATOMS, -SCALED_LIMIT, SCALED_LIMIT)
-    limit = config.action_repeat / (1 - config.discount)  # for rewards of at most 1 a step
+    # This range holds the returns of a task whose rewards are at most 1 a step.
+    limit = config.reward_scale * config.action_repeat / (1 - config.discount)
     return CategoricalHead(ATOMS, -limit, limit)
 
 

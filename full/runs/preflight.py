@@ -35,6 +35,7 @@ from mvp.settings import idle_warnings
 
 PROBE_STEPS = 200  # of an episode: long enough for a body to fall, as contacts slow the physics
 LONG_RUN = 500_000  # of `Config.work`; a shorter run is not worth the seconds that timing it takes
+IMAGE_COST = 10  # the same `Config.work` takes at least this many times as long from images
 LAPTOP_PRESETS = ("dog-ofn", "humanoid")
 
 
@@ -61,7 +62,8 @@ def print_settings(
     origin = f"preset {preset_name}" if preset_name else "those of an earlier run"
     say(f"Settings  {origin}" + (f": {changes}" if changes else ""))
     say(f"Memory    {gigabytes(need.memory)}, and {gigabytes(need.disk)} of disk")
-    if device.type == "cpu" and config.work >= LONG_RUN and min(done.values()) < config.steps:
+    is_long = config.work * (IMAGE_COST if config.frames else 1) >= LONG_RUN
+    if device.type == "cpu" and is_long and min(done.values()) < config.steps:
         if not own_code(config):  # the trial would call it, and it may count calls or write files
             left = duration(sum(_seconds_left(config, steps, device) for steps in done.values()))
             say(f"Time      about {left}{' more' * any(done.values())} on one core of this CPU")

@@ -169,7 +169,7 @@ def _observe_rewards(state: State) -> None:
     for position in range(replay.size.max()):
         places = replay.slots(everyone, np.minimum(position, replay.size - 1))
         runs, slots = everyone[position < replay.size], torch.from_numpy(places).to(state.device)
-        observe(replay.gather(slots), replay.starts(slots), runs.tolist())
+        observe(state.scaled(replay.gather(slots)), replay.starts(slots), runs.tolist())
 
 
 def _runs(config: Config) -> dict[Path, Record]:

@@ -72,14 +72,17 @@ class State(TrainingState):
 
     def normalised(self, sample: Sample, run: int | None = None) -> Sample:
         """As the agent sees it. The buffer keeps raw observations, since the statistics move."""
-        batch = sample.batch
-        if self.config.reward_scale != 1:
-            batch = batch._replace(reward=batch.reward * self.config.reward_scale)
+        batch = self.scaled(sample.batch)
         if self.normaliser:
             moments = self.normaliser if run is None else self.normaliser[run]
             obs, next_obs = moments.standardise(batch.obs), moments.standardise(batch.next_obs)
             batch = batch._replace(obs=obs, next_obs=next_obs)
         return sample._replace(batch=batch)
+
+    def scaled(self, batch: Batch) -> Batch:
+        """With the rewards that the agent learns from. The buffer keeps the task's own."""
+        scale = self.config.reward_scale
+        return batch if scale == 1 else batch._replace(reward=batch.reward * scale)
 
     def as_sample(self, run: int, batch: Batch) -> Sample:
         """One run's one-step transitions, for measuring. They lie in no particular slots."""
@@ -138,7 +141,7 @@ class State(TrainingState):
             if self.normaliser:
                 self.normaliser.add(batch.obs, runs.tolist())
             if observe:
-                observe(batch, starts, runs.tolist())
+                observe(self.scaled(batch), starts, runs.tolist())
 
     def _add_for_training(self, run: int, transitions: Sequence[np.ndarray]) -> None:
         """The agent's `observe` follows the run's own decisions, so it does not hear of these."""

@@ -34,6 +34,14 @@ def test_replacing_the_algorithm_keeps_every_setting_that_both_have():
     assert [c.algorithm for c in grid(sac, algorithm=["sac", "td3"])] == ["sac", "td3"]
 
 
+def test_an_algorithm_takes_what_suits_it_from_a_preset():
+    xqc, drq = preset("humanoid", "xqc"), preset("humanoid", "drq")
+    assert (xqc.task, xqc.layernorm, xqc.normalise_observations) == ("humanoid-stand", False, True)
+    assert (drq.task, drq.layernorm, drq.normalise_observations) == ("humanoid-stand", True, False)
+    with pytest.raises(InputError, match="--preset small does not suit dqn: --idle-motors"):
+        preset("small", "dqn")
+
+
 def test_labels_name_the_algorithm():
     quick = preset("quick", "td3")
     assert method_label(quick, quick) == "td3 ratio=1"

@@ -476,6 +476,8 @@ def test_a_long_run_on_a_cpu_starts_with_its_time_and_the_preset_that_fits(capsy
     assert "--preset dog" not in first_lines(replace(bare, task="finger-spin"), capsys)
     assert "--preset" not in first_lines(bare, capsys, preset=None)
     assert "Time" not in first_lines(tiny.config(), capsys)
+    images = Config(algorithm="drq", steps=30_000)
+    assert "about 4.9 min" in first_lines(images, capsys)  # 15,000 decisions and 14,000 updates
     # A fifth of one seed, and all of another: 600,000 decisions, and 595,000 updates.
     assert "about 3.5 h more" in first_lines(bare, capsys, done=(800_000, 0, 1_000_000))
     assert "Time" not in first_lines(bare, capsys, done=(1_000_000,))

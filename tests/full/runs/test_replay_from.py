@@ -191,11 +191,11 @@ def test_discrete_actions_and_images_come_back_as_they_were():
 
 
 def test_xqc_scales_its_rewards_by_the_borrowed_returns():
-    state = filled((0, 1), algorithm="xqc", replay_from="source", discount=0.5)
+    state = filled((0, 1), algorithm="xqc", replay_from="source", discount=0.5, reward_scale=3)
     for seed in (0, 1):
         running, returns = 0, []
         for step, reward in enumerate(buffer("source", seed).reward.tolist()):
-            running = 0.5 * running * bool(step % 7) + reward
+            running = 0.5 * running * bool(step % 7) + 3 * reward
             returns.append(running)
         assert state.agent.reward_scale[seed].item() == pytest.approx(np.std(returns), rel=0.05)
 
