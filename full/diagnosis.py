@@ -24,8 +24,8 @@ def findings(rows: pd.DataFrame, settings: Settings) -> list[Finding]:
     """The diagnosis of one seed's rows of train.csv."""
     size = _action_size(settings)
     target = settings["target_entropy"] * size if size and "target_entropy" in settings else None
-    rewards: float | pd.Series = rewards_bound(settings)
-    if pd.isna(rewards):
+    rewards: float | pd.Series = settings["action_repeat"] * _horizon(rows, settings)
+    if pd.isna(rewards_bound(settings)):
         rewards = _measured_bound(rows, settings)
     bound, head_limit = earned_bound(rows, settings), _head_limit(rows, settings)
     found = diagnose(rows, bound, target, rewards, head_limit)
@@ -62,8 +62,8 @@ def earned_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:
 def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -> pd.Series:
     if _reports(rows, "q_bound"):
         return rows["q_bound"] / settings.get("reward_scale", 1.0)
-    size, discount = _action_size(settings), settings["discount"]
-    if size is None or discount == 1 or rows.empty:
+    size = _action_size(settings)
+    if size is None or settings["discount"] == 1 or rows.empty:
         return pd.Series(np.nan, rows.index)
     alpha = np.zeros(len(rows))
     if _reports(rows, "temperature") or (
@@ -73,7 +73,47 @@ def _bound(rows: pd.DataFrame, settings: Settings, reward: float | np.ndarray) -
             alpha[places] = _remembered_temperature(rows.iloc[places], settings)
     alpha = alpha * _critics_unit(rows, settings)
     decision = settings["action_repeat"] * reward + alpha * size * math.log(2)
-    return pd.Series(decision / (1 - discount), rows.index)
+    return decision * _horizon(rows, settings)
+
+
+def with_horizons(rows: pd.DataFrame, record: Mapping[str, Any]) -> pd.DataFrame:
+    """Adds the column `fork_horizon`, if a run that this one was forked from had another discount.
+
+    It takes the place of 1 / (1 − γ). A parent's rows keep the parent's, and after the fork Q
+    forgets a longer horizon as slowly as it forgets a higher α. `record` is the run's config.json.
+    """
+    line = [record]
+    while "settings" in line[0].get("parent", ()):
+        line.insert(0, line[0]["parent"])
+    if len({run["settings"]["discount"] for run in line}) == 1:
+        return rows
+    horizons, at_fork, forked = pd.Series(np.nan, rows.index), 0.0, -1
+    for run in line:
+        own, kept = _own_horizon(run["settings"]), _kept(run["settings"])
+        excess, since = np.fmax(at_fork - own, 0), rows["updates"] - forked
+        horizons[since > 0] = own + excess * kept ** since[since > 0]
+        if run is not record:
+            at_fork, forked = own + excess * kept ** (run["updates"] - forked), run["updates"]
+    return rows.assign(fork_horizon=horizons)
+
+
+def _horizon(rows: pd.DataFrame, settings: Settings) -> pd.Series:
+    """What a reward of 1 in every decision adds up to, for each row."""
+    if _reports(rows, "fork_horizon"):
+        return rows["fork_horizon"]
+    return pd.Series(_own_horizon(settings), rows.index)
+
+
+def _own_horizon(settings: Settings) -> float:
+    return 1 / (1 - settings["discount"]) if settings["discount"] < 1 else math.nan
+
+
+def _kept(settings: Settings) -> float:
+    """The share of an excess in Q that is left after one update.
+
+    An update moves the target τ of the way to a backup, which keeps γ of the old value.
+    """
+    return float(1 - settings["tau"] * (1 - settings["discount"]))
 
 
 def _measured_bound(rows: pd.DataFrame, settings: Settings) -> float | pd.Series:
@@ -83,9 +123,8 @@ def _measured_bound(rows: pd.DataFrame, settings: Settings) -> float | pd.Series
     """
     if not _reports(rows, "q_true") or _reports(rows, "q_bound"):
         return math.nan
-    least = settings["episode_steps"] or EPISODE_STEPS
-    if settings["discount"] < 1:
-        least = settings["action_repeat"] / (1 - settings["discount"])
+    episode = settings["episode_steps"] or EPISODE_STEPS
+    least = (settings["action_repeat"] * _horizon(rows, settings)).fillna(episode)
     # An early policy's entropy bonus can be huge, and the column `return` has none.
     best = rows.filter(["q_true", "return"]).cummax().min(axis=1)
     return (MARGIN * best).clip(lower=least)
@@ -122,13 +161,8 @@ def _reports(rows: pd.DataFrame, column: str) -> bool:
 
 
 def _remembered_temperature(rows: pd.DataFrame, settings: Settings) -> list[float]:
-    """The highest α that may still be in Q.
-
-    An update moves the target τ of the way to a backup, which keeps γ of the old value. So Q
-    forgets an earlier, higher α by only τ (1 − γ) an update.
-    """
-    kept = 1 - settings["tau"] * (1 - settings["discount"])
-    initial = settings.get("initial_temperature", 0.0)
+    """The highest α that may still be in Q, which forgets an earlier, higher α only slowly."""
+    kept, initial = _kept(settings), settings.get("initial_temperature", 0.0)
     memory, before, updates_before, resets_before, found = initial, initial, 0, 0, []
     for alpha, updates, resets in rows[["temperature", "updates", "resets"]].to_numpy():
         # Between two rows α may have been at either's value, or after a reset at its first.

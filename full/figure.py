@@ -11,12 +11,13 @@ from mvp.lab.reports import figures
 
 
 def training_figure(
-    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, config: Config
+    evaluations: pd.DataFrame, rows: pd.DataFrame, title: str, config: Config, forked_at: int = 0
 ) -> Figure:
     """Draws the return against data, and the rest against updates, so that priming has room."""
     run = {"method": "all seeds", "task": config.task}
     runs = rows[["seed"]].drop_duplicates().assign(**run, colour=0, switch_at=config.switch_at)
-    runs["settings"] = pd.Series([describe(config)] * len(runs), runs.index)
+    settings = describe(config) | {"forked_at": forked_at}
+    runs["settings"] = pd.Series([settings] * len(runs), runs.index)
     tables = {"runs": runs, "eval": evaluations.assign(**run), "train": rows.assign(**run)}
     results = Stored._make(tables.get(name, runs[:0]) for name in Stored._fields)
     own = "temperature" if "temperature" in rows else "grad_norm"

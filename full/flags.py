@@ -12,6 +12,7 @@ from full.loading import NAMES
 from mvp.errors import install_extra
 from mvp.lab.commands import cli
 from mvp.lab.commands.settings_file import Settings, read
+from mvp.lab.reading.sources import RECORDED
 from mvp.plugins import located
 from mvp.settings import check, require, setting
 
@@ -74,6 +75,8 @@ def settings_file(argv: cli.Argv, *commands: str) -> Settings:
         own.values["fork"] = str(located(str(own.record["parent"].get("folder")), own.path.parent))
     parent = cli.peek(argv, "fork") or own.values.get("fork")
     if parent:
+        recording = str(parent).startswith(RECORDED)
+        require(not recording, f"--fork needs a checkpoint, and {parent} has none: train it first")
         there = (Path(str(parent)).expanduser() / "config.json").is_file()
         require(there, f"--fork {parent} is not the folder of a run: it has no config.json")
     files = [_for_algorithm(one, argv) for one in (read(parent, "full.train", argv=argv), own)]

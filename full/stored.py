@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from full.config import NOT_THE_METHOD
+from full.diagnosis import with_horizons
 from full.envs.tasks import GAMES, TASKS
 from full.reports import published
 from full.reports.columns import parse_chosen
@@ -85,6 +86,8 @@ def _run_folder(source: Source) -> Part:
     settings, seeds, shown = _settings(source), entry(source, "seeds", list), source.shown_as()
     files = {name: source.path / f"{name}.csv" for name in COLUMNS}
     tables = {name: read_table(file, seeds) for name, file in files.items() if file.is_file()}
+    if "train" in tables:
+        tables["train"] = with_horizons(tables["train"], source.record)
     label, task = str(shown.get("label", entry(source, "label", str))), settings["task"]
     inherits = source.record.get("parent") or source.record.get("borrowed")
     return Part(

@@ -128,7 +128,7 @@ def run(
     config = preflight.with_usable_precision(config, device)
     resources.require_fit(config, len(seeds), device)
     label = command.label or label_of(config, base, file)
-    folders, done = _folders(command, config, label), {}
+    folders, done = _folders(command, config, label), dict[int, int]()
     for out, stack in folders.items():
         job = Job(config, tuple(stack), out, label, parent=command.fork)
         done |= dict.fromkeys(stack, job.steps_done())
@@ -160,12 +160,13 @@ def label_of(config: Config, base: Config, file: Settings) -> str:
 def print_summary(job: "Job") -> None:
     import pandas as pd
 
-    from full.diagnosis import findings
+    from full.diagnosis import findings, with_horizons
     from full.runs.logs import EVENTS
 
     # There is no train.csv if the physics failed at every step.
     has_rows = (job.folder / "train.csv").exists()
-    rows = job.table("train") if has_rows else pd.DataFrame({"seed": []})
+    rows = job.table("train") if has_rows else pd.DataFrame({"seed": [], "updates": []})
+    rows = with_horizons(rows, read_record(job.folder))
     for last in job.table("eval").groupby("seed").tail(1).to_dict("records"):
         line = f"seed {last['seed']}: return {last['return']:.1f} at {last['env_step']:,} steps"
         line += f" and {last['updates']:,} updates"

@@ -19,7 +19,7 @@ from full.config import Config
 from mvp.core.nets import Ensemble, Network, Scalar, mlp, q_network
 from mvp.core.optim import Learner, Phase
 from mvp.core.replay import Batch, Sample
-from mvp.settings import setting
+from mvp.settings import Needs, setting
 
 LOG_STD_MAX = 2.0
 
@@ -33,7 +33,10 @@ class Settings(Config):
     target_entropy: float = setting(-0.5, "Target entropy per action dimension.")
     log_std_min: float = setting(-10.0, "The policy's log std lies between this and 2.", below=2)
     combine_critics: str = setting(
-        "min", "Whether V uses the lowest of the critics, or their mean.", choices=("min", "mean")
+        "min",
+        "Whether the target and the actor use the lowest of the critics, or their mean.",
+        choices=("min", "mean"),
+        needs=Needs("two or more --critics", lambda config: config.critics > 1),
     )
     init_gain: float = setting(2**0.5, "Gain of the orthogonal initialisation.", above=0)
     cloning: float = setting(

@@ -142,7 +142,9 @@ class Job:
     def draw(self) -> None:
         if (self.folder / "train.csv").exists():
             title = f"{self.config.task}: {self.label}"
-            figure = training_figure(self.table("eval"), self.table("train"), title, self.config)
+            forked_at = read_record(self.folder).get("parent", {}).get("steps", 0)
+            tables = self.table("eval"), self.table("train")
+            figure = training_figure(*tables, title, self.config, forked_at)
             plots.save(figure, self.folder / "training.png")
 
     def has_started(self) -> bool:
@@ -167,7 +169,8 @@ class Job:
         steps, completed = wanted.pop("steps"), stored["completed_steps"]
         refuse_changes(folder, stored["settings"], {"algorithm": wanted["algorithm"]})
         self._require_same_code(folder, stored)
-        advice = "change --out. To continue that run, use only --config FOLDER --out FOLDER"
+        own_flags = f'--config "{folder}" --out "{folder}"'
+        advice = f"change --out. To continue that run, use only {own_flags}"
         refuse_changes(folder, stored["settings"], wanted, advice)
         refuse_changes(folder, stored, {"seeds": list(self.seeds)})
         fork.require_same_parent(folder, stored, self.parent)
@@ -306,6 +309,7 @@ class Job:
                 elif config.replay_from:
                     record["borrowed"] = replay_from.fill(state)
                 self._write(record)
+            monitor.record = record
 
             def stages(stopwatch: Stopwatch) -> Iterator[None]:
                 # Only now is it known that the checkpoint loads, and that the run goes on.
@@ -373,7 +377,7 @@ def train_until_done(
     saved = checkpoints.load(state.buffers)
     if saved:
         state.load_state_dict(saved["run"])
-        say(f"Resuming {folder} at {state.progress():.0%}.")
+        say(f"Resuming {folder} at step {state.clock.steps.min():,}.")
     before, stopwatch = saved or inherited or {}, Stopwatch(len(state.seeds))
     if before:
         stopwatch.resume(before.get("times", {}))

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from full.config import Config
-from full.diagnosis import findings, q_bound
+from full.diagnosis import findings, q_bound, with_horizons
 from mvp.lab.commands.console import warn
 from mvp.lab.commands.naming import describe
 from mvp.lab.storage.files import write_text
+from mvp.lab.storage.records import Record
 
 EVENTS = "events"  # TensorBoard's folder
 SUFFIX = ".primacy-lab"  # marks the event files that may be replaced
@@ -132,6 +133,7 @@ class Monitor:
     ) -> None:
         self._folder, self._settings, self._advise = folder, describe(config), advise
         self._board = Board(folder, config.prime_updates) if tensorboard else None
+        self.record: Record = {"settings": self._settings}  # a fork's also has its parent
         self._warned: set[object] = set()
         self._copied, self._judged = Counter[str](), 0  # rows
 
@@ -142,7 +144,7 @@ class Monitor:
         # A diagnosis reads every row. In a long run it waits for a share of new ones, or the time
         # spent on it would grow with the square of the run's length.
         if name == "train" and len(table) >= GROWTH * self._judged:
-            self._warn_of_divergence(table.frame())
+            self._warn_of_divergence(with_horizons(table.frame(), self.record))
             self._judged = len(table)
 
     def copy_to_board(self, name: str, rows: pd.DataFrame) -> None:

@@ -54,7 +54,8 @@ def print_settings(
     say(f"Device    {device_name(device)}, {choose_precision(config.precision, device)}")
     if config.frames and config.task in TASKS:
         say(f"Renderer  {renderer_name()}")
-    say(f"Method    {label}, on {config.task}, seeds {seeds[0]} to {seeds[-1]}")
+    which = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
+    say(f"Method    {label}, on {config.task}, {which}")
     say(
         f"Length    {config.steps:,} simulator steps at action repeat {config.action_repeat}, "
         f"{updates:,} updates a seed"

@@ -221,8 +221,9 @@ def _healthy(rows: pd.DataFrame) -> Finding:
     else:
         closest = rows.iloc[(rows["q_mean"] / rows["bound"]).fillna(-np.inf).argmax()]
         evidence = (
-            "Where mean Q was highest compared with its bound, it was "
-            f"{_number(closest['q_mean'])} and the bound was {_number(closest['bound'])}."
+            f"Mean Q was nearest to its limit at step {closest['env_step']:,.0f}. There it was "
+            f"{_number(closest['q_mean'])}, and the rewards so far could explain about "
+            f"{_number(closest['bound'])}."
         )
     if pd.notna(last.get("srank")) and pd.notna(last.get("critic_dormant")):
         evidence += (

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from full.config import Config
-from full.diagnosis import earned_bound, findings, q_bound
+from full.diagnosis import earned_bound, findings, q_bound, with_horizons
 from full.envs.tasks import SUITE, TASKS, action_size
 from full.runs.logs import Monitor, Table
 from full.runs.resources import task_sizes
@@ -223,6 +223,18 @@ def test_a_primed_run_is_flagged_live_once_a_seed_and_at_its_end(tmp_path, capsy
         assert diverged.verdict in warning
         assert "last row" not in warning  # it came with the first row past the limit
         assert f"updates\n  {diverged.verdict}" in said.out
+
+
+def test_a_forks_bound_starts_as_its_parents_and_falls_as_slowly_as_q_can():
+    first, second, last = (settings(action_repeat=1, tau=1, discount=d) for d in (0.9, 0.5, 1e-9))
+    parent = {"settings": second, "updates": 3, "parent": {"settings": first, "updates": 1}}
+    history = rows(updates=range(5), env_step=range(5), q_mean=[9, 9, 5, 3, 1])
+    history = history.drop(columns="temperature")
+    forked = with_horizons(history, {"settings": last, "parent": parent})
+    # Exact backups of a reward of 1: 10 becomes 1 + 10 / 2 = 6, then 1 + 6 / 2 = 4, and then 1.
+    assert q_bound(forked, last).tolist() == pytest.approx([10, 10, 6, 4, 1])
+    assert findings(forked, last)[0].kind == "healthy"
+    assert findings(history, last)[0].kind == "diverged"
 
 
 def test_the_warning_does_not_wait_for_q_to_double_its_bound(tmp_path, capsys):

@@ -456,7 +456,7 @@ def test_a_run_goes_on_with_its_own_settings_after_its_preset_has_changed(out, m
         main([*command, "--steps", "6"])
     with pytest.raises(SystemExit):
         main([*command, "--steps", "8"])
-    assert "--config" in capsys.readouterr().err
+    assert f'--config "{out}" --out "{out}"' in capsys.readouterr().err
     main(["--config", str(out), "--out", str(out), "--steps", "8", "--no-accelerate"])
     assert moments(out, "eval")[-1] == (8, 4)  # at the earlier ratio, which was 1
 

@@ -28,7 +28,7 @@ def command(main: Callable[[Argv], None]) -> Callable[..., None]:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2 if isinstance(error, InputError) else 1) from None
         except KeyboardInterrupt as stop:
-            print("Stopped. The same command carries on from here.", file=sys.stderr)
+            print("Stopped. The same command continues from here.", file=sys.stderr)
             raise SystemExit(128 + (stop.signal if isinstance(stop, Stopped) else 2)) from None
 
     return guarded

@@ -67,6 +67,7 @@ def differences(
     """
     found, rows = scores(results.runs), []
     own = set(results.runs.loc[~results.runs["published"], "method"])
+    lowest, highest = score_limits(results.runs)
     for method, other in _baselines(results.runs, baseline, against).items():
         pairs = [
             (x, found[other][task]) for task, x in found[method].items() if task in found[other]
@@ -81,7 +82,8 @@ def differences(
         )
         if pairs:
             first, second = zip(*pairs, strict=True)
-            rows.append((method, *stats.difference(first, second, by_seed), by_seed))
+            gap = stats.difference(first, second, by_seed)
+            rows.append((method, *gap.within((lowest - highest, highest - lowest)), by_seed))
     return pd.DataFrame(rows, columns=["method", *ESTIMATE, "paired"])
 
 

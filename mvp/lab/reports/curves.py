@@ -158,14 +158,19 @@ def _medians(panel: Axes, runs: pd.DataFrame, rows: pd.DataFrame, x: str, column
 
 
 def _mark_moments(panel: Axes, runs: pd.DataFrame, rows: pd.DataFrame, x: str) -> None:
-    """Draws a vertical line at each task switch, end of priming and early score."""
+    """Draws a vertical line at each task switch, fork, end of priming and early score."""
     clock, moments = "crossing" if "crossing" in rows else "env_step", set()
     for run in runs.drop_duplicates("method").to_dict("records"):
         own, settings = rows[rows["method"] == run["method"]].sort_values(clock), run["settings"]
         if own.empty:
             continue
-        if 0 < run.get("switch_at", 0) < own[clock].max():
-            moments.add(("the task switches", np.interp(run["switch_at"], own[clock], own[x])))
+        changes = {
+            "the task switches": run.get("switch_at", 0),
+            "start of the fork": settings.get("forked_at", 0),
+        }
+        for name, step in changes.items():
+            if 0 < step < own[clock].max():
+                moments.add((name, np.interp(step, own[clock], own[x])))
         if settings.get("prime_updates") and x != "crossing":
             ends = {"updates": settings["prime_updates"], "env_step": settings["warmup_steps"]}
             if x not in ends:

@@ -22,6 +22,7 @@ BOUND: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 1.8}
 MARKS: dict[str, dict[str, Any]] = {
     "the task switches": {"linestyle": "--", "linewidth": 1.1},
     "end of priming": {"linestyle": "-.", "linewidth": 0.9},
+    "start of the fork": {"linestyle": (0, (6, 4)), "linewidth": 0.8},
     "step of the scores": {"linewidth": 0.8},
     "reset or other intervention": {"marker": "v", "markersize": 5, "linestyle": "none"},
     "went NaN": {"linestyle": "none", "marker": "x"},

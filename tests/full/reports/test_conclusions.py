@@ -56,6 +56,12 @@ def test_an_unfinished_run_does_not_move_the_step(seeds):
     )
 
 
+def test_the_interval_of_a_difference_stays_within_what_the_scores_allow():
+    results = logs({("a", "dog-run"): [[0, 10], [0, 990]], ("b", "dog-run"): [[0, 5], [0, 15]]})
+    gap = compare.differences(results, "b").iloc[0]
+    assert gap[["value", "low", "high"]].tolist() == [490, -1000, 1000]
+
+
 def test_our_own_unfinished_runs_do_not_move_the_step_even_if_they_are_most():
     run_folder("1", "a", {0: [0, 1, 20], 1: [0, 90], 2: [0, 90]})
     run_folder("2", "b", {0: [0, 5, 30]})

@@ -7,9 +7,11 @@ from contextlib import closing
 import pytest
 
 from full import runner
+from full.reports.scoring import score
 from full.runs.job import Job
 from full.stored import load
 from full.train import main
+from mvp.lab.reports import figures
 from tests.full import tiny
 
 
@@ -209,3 +211,25 @@ def test_a_setting_whose_time_is_over_is_warned_of(tmp_path, capsys):
     fork(primed, "--steps 24 --initial-temperature 0.1 --cloning 1")
     said = capsys.readouterr().err
     assert "--initial-temperature does nothing" in said and "--cloning does nothing" in said
+
+
+def test_a_fork_with_a_lower_discount_does_not_call_its_parent_diverged(tmp_path, capsys):
+    primed = {"prime_updates": 400, "lr": 0.01, "tau": 1, "discount": 0.999}
+    parent = tiny.run(tmp_path / "parent", steps=24, **primed)
+    out = fork(parent, "--steps 26 --discount 0.1 --tau 0.001 --lr 1e-9")
+    rows = score(load(out)).train
+    assert rows["q_mean"].max() > 3  # with a discount of 0.1, Q could not be above 3
+    assert (rows["bound"] > 1000).all()
+    assert "Q diverged" not in "".join(capsys.readouterr())
+
+
+def test_a_report_marks_the_start_of_a_fork(parent):
+    panel, *_ = figures.curves(score(load(fork(parent))), "return").axes
+    (mark,) = [line for line in panel.lines if line.get_gid() == "start of the fork"]
+    assert mark.get_xdata()[0] == 40
+
+
+def test_a_recording_cannot_be_forked(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["--fork", "recorded:dog-run-start", "--out", str(tmp_path / "new")])
+    assert "--fork needs a checkpoint" in capsys.readouterr().err

@@ -34,7 +34,7 @@ def test_a_signal_from_outside(tmp_path, capsys, monkeypatch, name):
         finally:
             process.kill()
     assert process.returncode == (130 if name == "SIGINT" else -9)
-    assert ("The same command carries on" in said) == (name == "SIGINT")
+    assert ("The same command continues" in said) == (name == "SIGINT")
 
     steps = tiny.saved_agent(out)["counters"]["steps"][0] + 40
     resumed, whole = (tiny.run(folder, steps=steps) for folder in (out, tmp_path / "whole"))

@@ -62,7 +62,7 @@ def test_q_is_overestimated_above_the_rewards_and_far_above_its_return():
 def test_a_small_overshoot_is_mentioned_and_a_negative_q_has_room():
     (found,) = diagnose(rows(q_mean=[-900, 11, 3], q_error=[0, 2, 0]), 10)
     assert found.kind == "healthy"
-    assert "11 and the bound was 10." in found.evidence
+    assert "it was 11, and the rewards so far could explain about 10." in found.evidence
     assert kinds(rows(q_mean=[0, -1001]), 10) == ["diverged"]
 
 
