@@ -377,7 +377,7 @@ def train_until_done(
     saved = checkpoints.load(state.buffers)
     if saved:
         state.load_state_dict(saved["run"])
-        say(f"Resuming {folder} at step {state.clock.steps.min():,}.")
+        say(f"Resuming {folder} at {state.progress():.0%} of its work.")
     before, stopwatch = saved or inherited or {}, Stopwatch(len(state.seeds))
     if before:
         stopwatch.resume(before.get("times", {}))
