@@ -217,12 +217,14 @@ def test_a_primed_run_is_flagged_live_once_a_seed_and_at_its_end(tmp_path, capsy
     tiny.skip_figure(monkeypatch)
     results = diagnosed(run(tmp_path, ofn=False, seeds=2, **PRIMED))
     said = capsys.readouterr()
-    for seed, (diverged, rank) in enumerate(results):
+    for diverged, rank in results:
         assert (diverged.kind, rank.kind) == ("diverged", "rank")
-        (warning,) = [line for line in said.err.splitlines() if f"warning: seed {seed} " in line]
-        assert diverged.verdict in warning
-        assert "last row" not in warning  # it came with the first row past the limit
         assert f"updates\n  {diverged.verdict}" in said.out
+    warning, brief = [line for line in said.err.splitlines() if "warning: " in line]
+    first = int("warning: seed 1 " in warning)
+    assert results[first][0].verdict in warning
+    assert "last row" not in warning  # it came with the first row past the limit
+    assert brief.endswith(f"Q is also impossible in seed {1 - first}")
 
 
 def test_a_forks_bound_starts_as_its_parents_and_falls_as_slowly_as_q_can():
