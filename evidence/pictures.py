@@ -61,16 +61,16 @@ def lake() -> Figure:
 
 def dog() -> Figure:
     names = {
-        "sac": "SAC",
-        "ofn": "SAC with OFN",
+        "sac": "SAC, the paper's settings",
+        "ofn": "SAC with OFN, the paper's settings",
+        "ofn-long": "SAC with OFN, the paper's settings, one long run",
         "xqc": "A small XQC (--preset dog)",
-        "ofn-long": "SAC with OFN, one long run",
         "small-sac": "--preset dog-ofn --no-ofn",
-        "small-ofn": "--preset dog-ofn",
-        "recent": "--preset dog-ofn, changed for dog-run",
+        "small-ofn": "SAC with OFN (--preset dog-ofn)",
+        "recent": "SAC with OFN and LayerNorm",
         "published XQC": "XQC at full size (mean of 10 published seeds)",
     }
-    sources = (f"recorded:dog-{name}" for name in ("stand", "ofn", "walk", "run"))
+    sources = (f"recorded:dog-{name}" for name in ("stand", "walk", "run"))
     results = named(load(*sources, PUBLISHED), names)
     # The running dog has the colour of its preset, with the next kind of dashes.
     colours = results.runs.groupby("method")["colour"].first()

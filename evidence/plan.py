@@ -93,16 +93,15 @@ COMMANDS = {
         for name, flags in _DOG_TRIALS.items()
     },
     "dog-stand/small-ofn": "full.train --preset dog-ofn --seeds 3 --label small-ofn",
-    "dog-ofn/small-sac": (
-        "full.train --preset dog-ofn --steps 200000 --seeds 3 --no-ofn --label small-sac"
-    ),
+    "dog-stand/small-sac": "full.train --preset dog-ofn --seeds 3 --no-ofn --label small-sac",
+    "dog-xqc": "full.train --preset dog --first-seed 3 --label xqc",
     "dog-walk/xqc-0": "full.train --preset dog --task dog-walk --steps 500000 --label xqc",
     "dog-run-start": (
         "full.train --preset dog-ofn --task dog-run --layernorm --steps 900000 --label small-ofn"
     ),
     # Its parent is the working folder of dog-run-start, so record the two from one commit.
     "dog-run/recent": (
-        "full.train --fork ../dog-run-start --steps 2100000 --discount 0.98 --sampler recency"
+        "full.train --fork ../dog-run-start --steps 3500000 --discount 0.98 --sampler recency"
         " --recency 3 --label recent"
     ),
     "humanoid-stand/ofn": f"full.train --task humanoid-stand {_LONG} {_SELDOM} --label ofn",
@@ -146,15 +145,15 @@ COMMANDS = {
     ),
     "drq-cartpole/1": f"{_CARTPOLE.format(80000)} --batch-size 128 --first-seed 1 --label drq",
     **{
-        f"drq/finger-{seed}": f"{_FINGER.format(128)} --first-seed {seed} --label drq"
-        for seed in range(2)
-    },
-    **{
         f"drq/finger-{seed}": (
             f"{_FINGER.format(512)} --channels 8,16,32,64 --eval-episodes 5 --first-seed {seed}"
             " --label drq"
         )
-        for seed in (2, 4)
+        for seed in range(2, 5)
+    },
+    **{
+        f"drq-batch/128-{seed}": f"{_FINGER.format(128)} --first-seed {seed} --label batch-128"
+        for seed in range(2)
     },
     **{
         f"drq-batch/512-{seed}": (

@@ -1,7 +1,6 @@
 """What the README claims. The premise is in full/test_premise.py, and speed is in benchmarks."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from evidence import post, small
@@ -52,13 +51,6 @@ def gain_over_sac(method):
     return means[method] - means["SAC"]
 
 
-def drq_with_the_published_batch():
-    rows = pd.concat(recorded(name).eval for name in ("drq", "drq-batch"))
-    rows = rows[rows["method"].str.contains("512") & (rows["env_step"] == 30_000)]
-    assert len(rows) == 4
-    return rows["return"].mean()
-
-
 def highest_q(method):
     rows = recorded("priming-alone").train
     return rows.loc[rows["method"] == method].groupby("seed")["q_mean"].agg(lambda q: q.abs().max())
@@ -71,14 +63,16 @@ def highest_q(method):
         ("and {} at ratio 32", lambda: small.seeds("sac", 32)["score"].mean()),
         ("With OFN it earns {} at ratio 32", lambda: small.seeds("ofn", 32)["score"].mean()),
         ("earns {} of 1,000 on dog-stand", lambda: mean_at("dog-stand", "small-ofn", 500_000)),
-        ("steps it earns {},", lambda: mean_at("dog-stand", "small-ofn", 200_000)),
-        ("same settings earns {}.", lambda: mean_at("dog-ofn", "small-sac", 200_000)),
+        ("the means are {} with OFN", lambda: mean_at("dog-stand", "small-ofn", 200_000)),
+        ("and {} without it.", lambda: mean_at("dog-stand", "small-sac", 200_000)),
+        ("same settings earns {}.", lambda: mean_at("dog-stand", "small-sac", 500_000)),
         ("LayerNorm earns {} after", lambda: mean_at("humanoid-stand", "small-ofn", 600_000)),
-        ("[earns {} after 2,100,000", lambda: mean_at("dog-run", "recent", 2_100_000)),
+        ("[earns {} after 3,500,000", lambda: mean_at("dog-run", "recent", 3_500_000)),
         ("one seed of OFN reaches {}", lambda: mean_at("dog-stand", "ofn-long", 1_000_000)),
         ("earns {} on dog-stand", lambda: mean_at("dog-stand", "xqc", 400_000)),
+        ("new seed of XQC earns {}", lambda: mean_at("dog-xqc", "xqc", 400_000)),
         ("{} on dog-walk", lambda: mean_at("dog-walk", "xqc", 500_000)),
-        ("four seeds earn {} on average", drq_with_the_published_batch),
+        ("three seeds earn {} on average", lambda: mean_at("drq", "drq", 30_000)),
         ("LayerNorm raises the mean return by {},", lambda: gain_over_sac("LayerNorm")),
         ("OFN by {} and", lambda: gain_over_sac("OFN")),
         ("and resets by {}.", lambda: gain_over_sac("resets")),

@@ -101,7 +101,7 @@ def test_all_the_actors_are_under_five_megabytes():
     [
         ("dog-stand", "xqc", 0, 800),
         ("dog-stand", "small-ofn", 2, 700),
-        ("dog-run", None, 0, 250),  # standing still earns at most 200
+        ("dog-run", None, 0, 350),  # standing still earns at most 200
         ("dog-walk", None, 0, 500),
         ("humanoid-stand", None, 1, 600),
     ],
