@@ -32,8 +32,7 @@ def named(results: Stored, names: dict[str, str]) -> Stored:
     flags = FigureFlags(rename=tuple(chain(*names.items())), order=tuple(names))
     results = arranged(only(results, names), flags)
     runs = results.runs
-    place = runs["method"].factorize()[0]
-    runs["colour"] = np.where(runs["published"], BLACK, place + (place >= BLACK))
+    runs["colour"] = np.where(runs["published"], BLACK, runs["method"].factorize()[0])
     return results
 
 

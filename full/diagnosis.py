@@ -34,8 +34,8 @@ def findings(rows: pd.DataFrame, settings: Settings) -> list[Finding]:
 
 def rewards_bound(settings: Settings) -> float:
     """The most that rewards alone can add up to, or NaN where that is not known."""
-    known = action_size(settings["task"]) and settings["discount"] < 1
-    return settings["action_repeat"] / (1 - settings["discount"]) if known else math.nan
+    known = action_size(settings["task"])
+    return settings["action_repeat"] * _own_horizon(settings) if known else math.nan
 
 
 def q_bound(rows: pd.DataFrame, settings: Settings) -> pd.Series:

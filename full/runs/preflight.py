@@ -35,7 +35,7 @@ from mvp.settings import idle_warnings
 
 PROBE_STEPS = 200  # of an episode: long enough for a body to fall, as contacts slow the physics
 LONG_RUN = 500_000  # of `Config.work`; a shorter run is not worth the seconds that timing it takes
-IMAGE_COST = 10  # the same `Config.work` takes at least this many times as long from images
+IMAGE_COST = 10  # a run from images is far slower, so it counts as this many times its work
 LAPTOP_PRESETS = ("dog-ofn", "humanoid")
 
 
